@@ -1,0 +1,5 @@
+"""`python -m cushim` is the `cushim` command."""
+
+from cushim.cli.main import main
+
+main()

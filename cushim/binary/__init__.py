@@ -1,0 +1,1 @@
+"""Read-only readers for ELF files, archives and the device code inside them."""

@@ -1,0 +1,98 @@
+"""The tables of a 64-bit little-endian ELF file, the only kind that CUDA targets."""
+
+from __future__ import annotations
+
+import struct
+
+from cushim.binary.region import Damaged, Region
+
+ELF_MAGIC = b"\x7fELF"
+SHARED_OBJECT = 3
+MACHINES = {"x86_64": 62, "aarch64": 183, "ppc64le": 21}
+
+_HEADER = struct.Struct("<6s10xHH20xQ10xHHH")
+_SECTION = struct.Struct("<II16xQQI20x")  # name, type, offset, size, link
+_SYMBOL = struct.Struct("<IBxH16x")  # name, info, section
+_SYMTAB, _STRTAB, _DYNAMIC, _DYNSYM = 2, 3, 6, 11
+_LOCAL, _GLOBAL = 0, 1
+_NEEDED, _RPATH, _RUNPATH = 1, 15, 29
+_IN_FIRST_SECTION = 0xFFFF
+_MAX_NAME = 1 << 16
+
+
+class Elf:
+    __slots__ = ("_names", "_table", "kind", "machine", "region")
+
+    def __init__(self, region: Region, head: bytes = b"") -> None:
+        head = head or region.head()
+        if len(head) < _HEADER.size:
+            raise Damaged("truncated")
+        magic, kind, machine, offset, width, count, names = _HEADER.unpack_from(head)
+        if magic != ELF_MAGIC + b"\2\1" or width != _SECTION.size:
+            raise Damaged("not 64-bit little-endian ELF with sections")
+        if count == 0 or names == _IN_FIRST_SECTION:  # More than 65,279 sections.
+            *_, size, link = _SECTION.unpack(region.read(offset, width))
+            count, names = count or size, link if names == _IN_FIRST_SECTION else names
+        self.region = region
+        self.kind: int = kind
+        self.machine: int = machine
+        self._names: int = names
+        self._table = region.read(offset, count * width)
+
+    def string_tables_hold(self, needles: tuple[bytes, ...]) -> bool:
+        """Is one of these in a section's, a symbol's or a needed library's name?"""
+        for _, kind, offset, size, _ in _SECTION.iter_unpack(self._table):
+            if kind == _STRTAB:
+                if self.region.holds(offset, size, needles):
+                    return True
+                if self.kind == SHARED_OBJECT:
+                    break  # .dynstr comes first, and it is all that a link sees.
+        return False
+
+    def sections(self, prefixes: tuple[str, ...]) -> list[tuple[str, Region]]:
+        """The sections whose names begin with one of `prefixes`."""
+        names = self._strings(self._names)
+        return [
+            (_name(names, at), self.region.part(offset, size))
+            for at, _, offset, size, _ in _SECTION.iter_unpack(self._table)
+            if names.startswith(prefixes, at)
+        ]
+
+    def symbols(self) -> tuple[set[str], set[str]]:
+        """What the file defines for others, and what it cannot do without."""
+        defined: set[str] = set()
+        undefined: set[str] = set()
+        table, names = self._linked(_DYNSYM if self.kind == SHARED_OBJECT else _SYMTAB, _SYMBOL.size)
+        for at, info, section in _SYMBOL.iter_unpack(table):
+            if section and info >> 4 != _LOCAL:
+                defined.add(_name(names, at))
+            elif not section and info >> 4 == _GLOBAL:
+                undefined.add(_name(names, at))
+        return defined, undefined
+
+    def dependencies(self) -> tuple[list[str], list[str]]:
+        """The libraries that a shared library needs, and its run path."""
+        table, names = self._linked(_DYNAMIC, 16)
+        entries = list(struct.iter_unpack("<qQ", table))
+        paths = [_name(names, at) for tag, at in entries if tag in (_RPATH, _RUNPATH)]
+        needed = [_name(names, at) for tag, at in entries if tag == _NEEDED]
+        return needed, [folder for path in paths for folder in path.split(":")]
+
+    def _linked(self, wanted: int, width: int) -> tuple[bytes, str]:
+        for _, kind, offset, size, link in _SECTION.iter_unpack(self._table):
+            if kind == wanted:
+                return self.region.read(offset, size - size % width), self._strings(link)
+        return b"", ""
+
+    def _strings(self, index: int) -> str:
+        if (index + 1) * _SECTION.size > len(self._table):
+            raise Damaged("no such string table")
+        _, _, offset, size, _ = _SECTION.unpack_from(self._table, index * _SECTION.size)
+        return self.region.read(offset, size).decode("latin-1")
+
+
+def _name(names: str, at: int) -> str:
+    end = names.find("\0", at, at + _MAX_NAME) if at < len(names) else -1
+    if end < 0:
+        raise Damaged("a name has no end")
+    return names[at:end]

@@ -1,0 +1,97 @@
+"""One object or shared library, as a link sees it."""
+
+from __future__ import annotations
+
+import re
+from typing import NamedTuple
+
+from cushim.binary import device
+from cushim.binary.archive import MAGICS, Archive
+from cushim.binary.elf import ELF_MAGIC, MACHINES, SHARED_OBJECT, Elf
+from cushim.binary.region import Damaged, Region
+from cushim.command.signs import MACHINE
+
+OBJECT, SHARED, ARCHIVE, BITCODE, FOREIGN, OTHER = (
+    "object", "shared", "archive", "bitcode", "foreign", "other",
+)  # fmt: skip
+_BITCODE_MAGICS = (b"BC\xc0\xde", b"\xde\xc0\x17\x0b")
+# An entry of gcc's LTO symbol table: name, comdat group, kind, then 13 more bytes.
+_LTO_SYMBOL = rb"([^\0]{1,65536})\0[^\0]{0,65536}\0(.).{13}"
+_LTO_UNDEFINED, _LTO_WEAK_UNDEFINED = b"\2", b"\3"
+
+
+class Object(NamedTuple):
+    name: str  # As the linker would print it: k.o, or libk.a(k.o).
+    place: tuple[str, int, int]
+    defined: set[str]
+    undefined: set[str]
+    images: tuple[device.Image, ...] = ()
+    needed: tuple[str, ...] = ()
+    run_path: tuple[str, ...] = ()
+
+    def carries(self, carrier: str) -> bool:
+        return any(image.carrier == carrier for image in self.images)
+
+
+def kind_of(path: str, start: int = 0, size: int = -1) -> str:
+    with Region.open(path, start, size) as region:
+        head = region.head()
+    if head.startswith(ELF_MAGIC):
+        if head[4:6] != b"\2\1" or int.from_bytes(head[18:20], "little") != MACHINES.get(MACHINE):
+            return FOREIGN
+        return SHARED if head[16] == SHARED_OBJECT else OBJECT
+    if head.startswith(MAGICS):
+        return ARCHIVE
+    return BITCODE if head.startswith(_BITCODE_MAGICS) else OTHER
+
+
+def read_object(name: str, place: tuple[str, int, int]) -> Object:
+    with Region.open(*place) as region:
+        elf = Elf(region)
+        if elf.machine != MACHINES.get(MACHINE):
+            raise Damaged("for another machine")
+        defined, undefined = elf.symbols()
+        if elf.kind == SHARED_OBJECT:
+            needed, run_path = elf.dependencies()
+            return Object(name, place, defined, undefined, (), tuple(needed), tuple(run_path))
+        if "__gnu_lto_slim" in defined:
+            defined, undefined = _lto_symbols(elf)
+        return Object(name, place, defined, undefined, device.images(elf))
+
+
+def _lto_symbols(elf: Elf) -> tuple[set[str], set[str]]:
+    defined: set[str] = set()
+    undefined: set[str] = set()
+    entry = re.compile(_LTO_SYMBOL, re.DOTALL)
+    for _, section in elf.sections((".gnu.lto_.symtab",)):
+        table, at = section.whole(), 0
+        while match := entry.match(table, at):
+            name, at = match[1].decode("latin-1"), match.end()
+            if match[2] != _LTO_WEAK_UNDEFINED:
+                (undefined if match[2] == _LTO_UNDEFINED else defined).add(name)
+    return defined, undefined
+
+
+def exported(path: str, wanted: set[str]) -> set[str]:
+    """Which of these symbols an archive or a shared library defines."""
+    try:
+        if kind_of(path) != ARCHIVE:
+            return read_object(path, (path, 0, -1)).defined & wanted
+        with Region.open(path) as region:
+            return {name for name, _ in Archive(region, path).index() if name in wanted}
+    except (OSError, Damaged):
+        return set()
+
+
+def clang_major(module: Object) -> int:
+    """The release of the clang that made an object, or 0."""
+    with Region.open(*module.place) as region:
+        comment = b"".join(part.head(1024) for _, part in Elf(region).sections((".comment",)))
+    match = re.search(rb"clang version (\d{1,3})", comment)
+    return int(match[1]) if match else 0
+
+
+def came_from_cuda_source(module: Object) -> bool:
+    """Did nvcc compile this from CUDA source, and so link libdevice into it?"""
+    with Region.open(*module.place) as region:
+        return Elf(region).string_tables_hold((b".cudafe1.", b"__sti____cudaRegisterAll"))

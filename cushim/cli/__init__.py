@@ -1,0 +1,1 @@
+"""The `cushim` command. Nothing that a compile loads imports this package."""

@@ -1,0 +1,190 @@
+"""A command line as data: its mode, its inputs, and what the user has already chosen."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from typing import NamedTuple
+
+from cushim.command.dialects import GNU, LINK, NVCC, PGI, QUERY, Dialect
+from cushim.command.response import Expander, split_words
+
+CUDA, HIP, IR, PTX, SOURCE = "cuda", "hip", "ir", "ptx", "source"
+NVCC_VARIABLES = ("NVCC_PREPEND_FLAGS", "NVCC_APPEND_FLAGS")
+
+_BY_SUFFIX = {
+    **dict.fromkeys(("c", "C", "cc", "cp", "cpp", "CPP", "cxx", "c++", "cppm", "i", "ii"), SOURCE),
+    **dict.fromkeys(("f", "F", "for", "f90", "F90", "f95", "F95", "f03", "F03", "f08"), SOURCE),
+    **dict.fromkeys(("F08", "s", "S", "sx", "m", "mm", "h", "hh", "hpp"), SOURCE),
+    **dict.fromkeys(("cu", "cui", "cuf", "CUF"), CUDA),
+    **{"hip": HIP, "ll": IR, "bc": IR, "ptx": PTX},
+}
+_BY_OPTION = {"none": "", "cuda": CUDA, "cu": CUDA, "hip": HIP, "ir": IR}
+_PROBE_MARKS = (
+    *("conftest", "CMakeScratch", "CMakeTmp", "cmTC_", "CompilerId", "__cmake_determine"),
+    *("meson-private", ".conf_check_", ".sconf_temp"),
+)
+
+
+class Arg(NamedTuple):
+    """An option with its value, or an input, whose name is empty."""
+
+    name: str
+    value: str
+    start: int  # Its words are Command.words[start:end].
+    end: int
+    language: str = ""  # Of an input. Empty for what goes straight to the linker.
+
+
+class Span(NamedTuple):
+    """Words that came from a response file or a variable, and not from argv itself."""
+
+    start: int
+    end: int
+    typed: tuple[str, ...]  # What argv has in their place.
+    variable: str = ""
+
+
+class Command(NamedTuple):
+    dialect: Dialect
+    argv: tuple[str, ...]
+    words: tuple[str, ...]
+    spans: tuple[Span, ...]
+    args: tuple[Arg, ...]
+    by_name: Mapping[str, Sequence[Arg]]
+
+    def has(self, *names: str) -> bool:
+        return any(name in self.by_name for name in names)
+
+    def all(self, *names: str) -> list[Arg]:
+        found = [arg for name in names for arg in self.by_name.get(name, ())]
+        return sorted(found, key=lambda arg: arg.start)
+
+    def last(self, *names: str) -> Arg | None:
+        found = self.all(*names)
+        return found[-1] if found else None
+
+    def value(self, name: str) -> str:
+        """The value of an option of which the last one wins."""
+        arg = self.last(name)
+        return arg.value if arg else ""
+
+    def values(self, *names: str) -> list[str]:
+        """The values of options that add up. nvcc splits each at commas."""
+        if self.dialect is NVCC:
+            return [part.strip('"') for arg in self.all(*names) for part in arg.value.split(",")]
+        return [arg.value for arg in self.all(*names)]
+
+    def switched_on(self, on: str, off: str) -> bool:
+        arg = self.last(on, off)
+        return arg is not None and arg.name == on
+
+    def typed(self, arg: Arg) -> tuple[str, ...]:
+        return self.words[arg.start : arg.end]
+
+    def inputs(self, *languages: str) -> list[Arg]:
+        return [arg for arg in self.all("") if not languages or arg.language in languages]
+
+    @property
+    def sources(self) -> list[Arg]:
+        return [arg for arg in self.all("") if arg.language]
+
+    @property
+    def mode(self) -> str:
+        if not self.has("", "-l", "-Wl,", "-Xlinker"):
+            return QUERY
+        chosen = (mode for mode, names in self.dialect.modes if not names.isdisjoint(self.by_name))
+        return next(chosen, LINK)
+
+    @property
+    def dry(self) -> bool:
+        """Does the driver only print the steps that it would take?"""
+        return self.has("-###", "-dryrun")
+
+    @property
+    def is_probe(self) -> bool:
+        """Is a build system asking a question, and not building the project?"""
+        places = " ".join([os.getcwd(), *(arg.value for arg in self.all("", "-o"))])
+        return any(mark in places for mark in _PROBE_MARKS)
+
+
+def parse(dialect: Dialect, argv: Sequence[str], environ: Mapping[str, str]) -> Command:
+    expander = Expander(nvcc=dialect is NVCC)
+    words: list[str] = []
+    spans: list[Span] = []
+
+    def take(source: Sequence[str], typed: Sequence[str], variable: str = "") -> None:
+        start = len(words)
+        words.extend(expander.expand(source))
+        spans.append(Span(start, len(words), tuple(typed), variable))
+
+    def take_variable(variable: str) -> None:
+        if dialect is NVCC and environ.get(variable):
+            take(split_words(environ[variable], nvcc=True), (), variable)
+
+    take_variable(NVCC_VARIABLES[0])
+    at = 0
+    while at < len(argv):
+        paths, width = expander.reference(argv, at)
+        if paths:
+            take(argv[at : at + width], argv[at : at + width])
+        else:
+            words.append(argv[at])
+        at += width
+    take_variable(NVCC_VARIABLES[1])
+
+    args = _with_languages(dialect, list(_args(dialect, words)))
+    by_name: dict[str, list[Arg]] = {}
+    for arg in args:
+        by_name.setdefault(arg.name, []).append(arg)
+    return Command(dialect, tuple(argv), tuple(words), tuple(spans), args, by_name)
+
+
+def _args(dialect: Dialect, words: list[str]) -> Iterator[Arg]:
+    at, only_inputs = 0, False
+    while at < len(words):
+        word = words[at]
+        if word[:1] == "-" and word != "-" and not only_inputs:
+            arg = _option(dialect, words, at)
+            only_inputs = word == "--" and dialect is GNU
+        elif dialect is PGI and "=" in word and word.partition("=")[0].isupper():
+            arg = Arg(word.partition("=")[0], word.partition("=")[2], at, at + 1)  # CUDA_HOME=/x
+        else:
+            arg = Arg("", word, at, at + 1)
+        yield arg
+        at = arg.end
+
+
+def _option(dialect: Dialect, words: list[str], at: int) -> Arg:
+    word = words[at]
+    following = words[at + 1] if at + 1 < len(words) else None
+    head, equals, value = word.partition("=")
+    name = dialect.aliases.get(head, head)
+    if dialect is NVCC and name.startswith("--"):
+        name = name[1:]  # Most of nvcc's long options are the short ones with another dash.
+    if following is not None:
+        if word.startswith(dialect.separate_prefixes):
+            return Arg(word, following, at, at + 2)
+        known_value = following.startswith(dialect.optional.get(name, ())) and "." not in following
+        if not equals and (name in dialect.separate or known_value):
+            return Arg(name, following, at, at + 2)
+    if name == head and name not in dialect.separate and name not in dialect.flags:
+        for prefix in dialect.joined:
+            if word.startswith(prefix):
+                return Arg(prefix, word[len(prefix) :], at, at + 1)
+    return Arg(name, value, at, at + 1)
+
+
+def _with_languages(dialect: Dialect, args: list[Arg]) -> tuple[Arg, ...]:
+    # Intel's -xHost and -xCORE-AVX2 choose a processor, not a language.
+    choices = {arg: arg.value for arg in args if arg.name == "-x" and arg.value[:1].islower()}
+    # gcc's -x covers the inputs that follow it, and nvcc's covers them all.
+    chosen = list(choices.values())[-1] if choices and dialect is NVCC else "none"
+    for index, arg in enumerate(args):
+        if arg.name == "":
+            language = _BY_OPTION.get(chosen, SOURCE)
+            _, dot, suffix = arg.value.rpartition(".")
+            args[index] = arg._replace(language=language or _BY_SUFFIX.get(dot and suffix, ""))
+        elif dialect is not NVCC:
+            chosen = choices.get(arg, chosen)
+    return tuple(args)

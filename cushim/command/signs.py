@@ -1,0 +1,62 @@
+"""Tables of what hints at GPU code. The launcher's patterns mirror these, and a test compares them.
+
+A host link loads this file, so it imports nothing but `os`.
+"""
+
+import os
+
+GPU_WORDS = ("cuda", "cu")
+GPU_SUFFIXES = (".cu", ".cui", ".cuf", ".CUF", "=cuda", "=cu")
+GPU_INFIXES = ("nvptx", "nvidia_gpu")
+GPU_PREFIXES = (
+    *("-xcu", "--offload", "--cuda", "--config"),
+    *("-Mcuda", "-cuda", "-gpu", "-ta", "-acc", "-mp=", "-stdpar"),
+)
+# nvcc and the PGI family: their links have faults of their own.
+ALWAYS_PLANNED = ("nv", "pg")
+
+# Each also stands for its variants: cublasLt, cudart_static, cudnn_ops, nppig.
+CUDA_LIBRARY_PREFIXES = (
+    *("cudart", "cudadevrt", "culibos", "cublas", "cufft", "curand", "cusolver", "cusparse"),
+    *("cudnn", "cufile", "cupti", "cutensor", "cudss", "cufilt", "nccl", "npp", "nvblas"),
+    *("nvrtc", "nvJitLink", "nvfatbin", "nvjpeg", "nvptxcompiler", "nvToolsExt", "nvtx3", "nvvm"),
+)
+# The driver installs these. A toolkit has only stubs of them.
+DRIVER_LIBRARIES = ("cuda", "nvidia-ml")
+
+IN_OBJECTS = (b"cuda", b"fatbin", b".llvm.offloading", b"_BUNDLE__sycl-nvptx", b"cuInit\0")
+IN_LIBRARIES = (b"cuda", *(b"lib" + name.encode() for name in (*CUDA_LIBRARY_PREFIXES, "nvidia-")))
+
+# Never CUDA, and often linker scripts: not worth opening.
+SYSTEM_LIBRARIES = frozenset(
+    ("c", "m", "dl", "rt", "pthread", "util", "gcc", "gcc_s", "gomp", "omp", "atomic", "gfortran")
+)
+MACHINE = os.uname().machine
+MULTIARCH = f"{MACHINE.replace('ppc64', 'powerpc64')}-linux-gnu"
+LOADER_FOLDERS = (f"/usr/lib/{MULTIARCH}", f"/lib/{MULTIARCH}", "/usr/lib64", "/lib64", "/usr/lib")
+SYSTEM_LIBRARY_FOLDERS = (*LOADER_FOLDERS, "/usr/local/lib64", "/usr/local/lib")
+
+
+def is_gpu_word(word: str) -> bool:
+    if word.startswith(GPU_PREFIXES) or word.endswith(GPU_SUFFIXES) or word in GPU_WORDS:
+        return True
+    return "nv" in word and any(infix in word for infix in GPU_INFIXES)
+
+
+def library_stem(name: str) -> str:
+    """`cudart` for libcudart.so.12, for -l's `:libcudart.so.12` and for `cudart` itself."""
+    if ".so" in name or name.endswith(".a"):
+        return name.lstrip(":").removeprefix("lib").partition(".")[0]
+    return name
+
+
+def is_cuda_library(name: str) -> bool:
+    stem = library_stem(name)
+    return stem in DRIVER_LIBRARIES or stem.startswith(CUDA_LIBRARY_PREFIXES)
+
+
+def library_file_names(name: str, static: bool) -> tuple[str, ...]:
+    """The files that `-l` tries in each folder, in order."""
+    if name.startswith(":"):
+        return (name[1:],)
+    return (f"lib{name}.a",) if static else (f"lib{name}.so", f"lib{name}.a")

@@ -1,0 +1,19 @@
+"""Where the launcher enters Python. A host link must get out again with almost nothing loaded."""
+
+import os
+
+from cushim.sniff import may_involve_gpu
+
+
+def main(name: str, real: str, how: str, reason: str, *argv: str) -> None:
+    """Write the launcher's reply, if there is anything to change, and exit.
+
+    `how` says whether the real tool came from "path" or was "recorded" in the shim. `reason` is
+    why the launcher asks: "gpu", "link", "trace", or "" when it only lacks a real tool.
+    """
+    if not real or reason == "trace" or may_involve_gpu(name, argv):
+        from cushim.call import answer
+
+        with open(1, "wb", closefd=False) as reply:
+            reply.write(os.fsencode(answer(name, real, how, reason, argv)))
+    os._exit(0)  # Tearing the interpreter down would cost a sixth of its start.

@@ -1,0 +1,1 @@
+"""What is true of one call, gathered lazily and at most once."""

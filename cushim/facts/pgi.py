@@ -1,0 +1,82 @@
+"""The release of a PGI or HPC SDK compiler, and what its command says about GPUs."""
+
+from __future__ import annotations
+
+import os
+import re
+from functools import cache
+
+from cushim.command.parse import CUDA, Command
+from cushim.facts.facts import Facts
+from cushim.probe import ask
+from cushim.toolkit.discover import bundled_with
+
+FIRST_SDK = (20, 7)
+CUDA_OPTIONS = ("-cuda", "-Mcuda")
+GPU_OPTIONS = ("-gpu", "-ta", "-Mcuda")  # Their values may name GPUs and a toolkit.
+_IN_PATH = r"/(?:linux86-64[\w-]*|linuxpower[\w-]*|Linux_\w+)/(\d\d)\.(\d+)/(?:compilers/)?bin/"
+_BANNER = r"^\S+(?: \(aka \S+\))? (\d+)\.(\d+)-\d+ .*target on"
+_MCUDA_GONE_BY = (25,)  # For a compiler that does not answer.
+
+
+@cache
+def release_of(facts: Facts) -> tuple[int, ...]:
+    """From -V15.4, the install path or the banner: the name does not tell. Empty if unknown."""
+    match = re.fullmatch(r"(\d+)\.(\d+)", facts.command.value("-V"))
+    for path in (os.path.realpath(facts.compiler), facts.compiler):
+        match = match or re.search(_IN_PATH, path)
+    if match:
+        return int(match[1]), int(match[2])
+    return tuple(ask([facts.compiler, "-V"], _banner))
+
+
+def is_sdk(facts: Facts) -> bool:
+    release = release_of(facts)
+    return release >= FIRST_SDK if release else facts.call.name.startswith("nv")
+
+
+def is_fortran(facts: Facts) -> bool:
+    return facts.call.name.startswith(("pgf", "nvfortran"))
+
+
+def rejects(facts: Facts, word: str) -> bool:
+    if not is_sdk(facts):
+        return False
+    verdict = ask([facts.compiler, word, "-V"], _verdict)
+    if verdict:
+        return verdict == "rejects"
+    return word.startswith("-Mcuda") and release_of(facts) >= _MCUDA_GONE_BY
+
+
+def in_cuda_mode(command: Command) -> bool:
+    return command.has(*CUDA_OPTIONS) or bool(command.inputs(CUDA))
+
+
+def in_acc_mode(command: Command) -> bool:
+    """Is there OpenACC, or a mode that is built on its runtime, for a GPU?"""
+    cpu_only = command.has("-ta") and not re.search("tesla|nvidia", command.value("-ta") or "tesla")
+    bare_acc = any(not value for value in command.values("-acc")) and not cpu_only
+    for_gpu = any("gpu" in value.split(",") for value in command.values("-acc", "-mp", "-stdpar"))
+    return bare_acc or for_gpu or (command.has("-ta") and not cpu_only)
+
+
+def in_gpu_mode(command: Command) -> bool:
+    return in_cuda_mode(command) or in_acc_mode(command)
+
+
+def suboptions(command: Command) -> list[str]:
+    return [part for value in command.values(*GPU_OPTIONS) for part in re.split("[,:]", value)]
+
+
+def bundled_versions(facts: Facts) -> list[str]:
+    """Such as ["12.6", "11.8"]."""
+    return [os.path.basename(folder) for folder in bundled_with(facts.compiler)]
+
+
+def _banner(output: str) -> list[int]:
+    match = re.search(_BANNER, output, re.MULTILINE)
+    return [int(match[1]), int(match[2])] if match else []
+
+
+def _verdict(output: str) -> str:
+    return "rejects" if "-Error-" in output else "accepts" if _banner(output) else ""

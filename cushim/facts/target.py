@@ -1,0 +1,118 @@
+"""Which GPUs a command builds for, where it does not say so itself."""
+
+from __future__ import annotations
+
+from functools import cache
+from typing import NamedTuple
+
+from cushim.config_values import InvalidSetting
+from cushim.facts.choice import choice_of, default_gpu
+from cushim.facts.clang import clang_of, refuses_gpu
+from cushim.facts.facts import Facts
+from cushim.facts.job import NVCC, OPENMP, SYCL, Job
+from cushim.facts.local_gpu import local_gpus
+from cushim.gpus import NATIVE, in_order, number, runs_on
+from cushim.toolkit import abilities
+from cushim.toolkit.abilities import PTXAS
+
+
+class Target(NamedTuple):
+    gpus: tuple[str, ...]
+    why: str = ""  # Empty if the compiler needs no telling.
+    guessed: bool = False  # Then the code should carry PTX, to run on later GPUs too.
+
+
+@cache
+def target_of(facts: Facts, job: Job) -> Target:
+    if (job.named and not job.native) or not (job.makes_code or job.native):
+        return Target(job.gpus)
+    local = local_gpus() if job.native else ()
+    if local and _asks_the_gpu(facts, job, local):
+        return Target(local)
+    if not local and (chosen := chosen_target(facts, job)):
+        return chosen
+    default = NATIVE if job.native else default_gpu(facts, job, choice_of(facts, job).toolkit)
+    local = local_gpus()
+    if default == NATIVE and local and _asks_the_gpu(facts, job, local):
+        return Target(local)
+    if default == NATIVE:
+        fault = "the compiler cannot ask this machine for its GPU"
+    elif not default or (_builds(facts, job, default) and _runs(facts, job, default, local)):
+        return Target((default,) if default else (), guessed=not local)
+    else:
+        verb = "run on this machine's GPU" if _builds(facts, job, default) else "build"
+        fault = f"the default, {default}, would not {verb}"
+    fallback = fallback_target(facts, job)
+    if job.kind == NVCC and not local:
+        return Target(fallback.gpus)  # nvcc falls back to that one itself.
+    return fallback._replace(why=fallback.why and f"{fault}; {fallback.why}")
+
+
+def chosen_target(facts: Facts, job: Job) -> Target | None:
+    """The objects' GPUs, or those that the user set."""
+    default = default_gpu(facts, job, choice_of(facts, job).toolkit)
+    if job.held:
+        told = job.held != (default,) or bool(job.native)
+        return Target(job.held, "the objects hold code for it" if told else "")
+    settings = facts.settings
+    for gpu in settings.arch:
+        if cause := obstacle(facts, job, gpu):
+            raise InvalidSetting(f"{settings.origins['arch']} asks for {gpu}, but {cause}")
+    return Target(settings.arch, f"{settings.origins['arch']} sets it") if settings.arch else None
+
+
+def fallback_target(facts: Facts, job: Job) -> Target:
+    """The local GPU, or the nearest to it, or the oldest that compiler and toolkit share."""
+    toolkit = choice_of(facts, job).toolkit
+    oldest = abilities.oldest_gpu(toolkit) if toolkit else 0
+    listed = [gpu for gpu in abilities.gpus(toolkit) if gpu[-1].isdigit()] if toolkit else []
+    local = local_gpus()
+    nearest = []
+    for gpu in local:
+        older = [other for other in reversed(listed) if number(other) < number(gpu)]
+        usable = (one for one in (gpu, *older) if number(one) >= oldest and not obstacle(facts, job, one))
+        nearest.append(next(usable, ""))
+    if local and all(nearest):
+        exact = tuple(nearest) == local
+        why = "it is this machine's GPU" if exact else f"it is the nearest to this machine's {local[-1]}"
+        return Target(in_order(nearest), why, guessed=not exact)
+    shared = (gpu for gpu in listed or [f"sm_{max(oldest, 52)}"] if not obstacle(facts, job, gpu))
+    gpu = next(shared, "")
+    why = "it is the oldest that compiler and toolkit share"
+    return Target((gpu,), why, guessed=True) if gpu else Target(())
+
+
+def obstacle(facts: Facts, job: Job, gpu: str) -> str:
+    """Why this command is sure to fail for that GPU, with the cure. Empty if it is not."""
+    if job.kind != NVCC and refuses_gpu(facts, gpu):
+        compiler = f"{facts.call.name} {clang_of(facts).major}"
+        return f"{compiler} does not know {gpu}: use a newer compiler, or a GPU that it knows"
+    toolkit = choice_of(facts, job).toolkit
+    if toolkit is None or PTXAS not in job.needs or not abilities.rejects(toolkit, gpu):
+        return ""
+    listed = abilities.gpus(toolkit)
+    dropped = number(gpu) < number(listed[0])
+    verb, age = ("has dropped", "an older") if dropped else ("does not know", "a newer")
+    served = f"one of its GPUs ({listed[0]} to {listed[-1]})"
+    return f"{abilities.label(toolkit)} {verb} {gpu}: use {age} toolkit, or {served}"
+
+
+def _asks_the_gpu(facts: Facts, job: Job, local: tuple[str, ...]) -> bool:
+    """Can the compiler find the local GPUs, and build for them, by itself?"""
+    if job.kind == SYCL or any(obstacle(facts, job, gpu) for gpu in local):
+        return False
+    return job.kind == NVCC or not refuses_gpu(facts, NATIVE, local)
+
+
+def _builds(facts: Facts, job: Job, gpu: str) -> bool:
+    toolkit = choice_of(facts, job).toolkit
+    # SYCL's bitcode meets ptxas only at the link, which must name the same GPU.
+    assembled = PTXAS in job.needs or job.kind == SYCL
+    return not (toolkit and assembled) or number(gpu) >= abilities.oldest_gpu(toolkit)
+
+
+def _runs(facts: Facts, job: Job, gpu: str, local: tuple[str, ...]) -> bool:
+    ptx = job.kind in (NVCC, SYCL) or PTXAS not in job.needs
+    ptx = ptx or (job.kind != OPENMP and clang_of(facts).embeds_ptx)
+    ptx = ptx or facts.command.has("--cuda-include-ptx")
+    return all(runs_on(gpu, actual, ptx) for actual in local)

@@ -1,0 +1,74 @@
+"""Facts that only a trial build can give. Nothing of it is kept."""
+
+from __future__ import annotations
+
+import os
+import re
+import tempfile
+from collections.abc import Sequence
+
+from cushim import probe
+from cushim.binary.objects import BITCODE, OBJECT, read_object
+from cushim.binary.region import Damaged
+from cushim.binary.resolver import UNKNOWN, UNKNOWN_CUDA, Input
+from cushim.command import names
+from cushim.command.parse import CUDA, IR, SOURCE
+from cushim.facts.facts import Facts
+
+# What concerns only the link, or makes the compiler write beside its output.
+_NOT_FOR_A_TRIAL = (
+    *("", "-o", "-x", "--", "-l", "-L", "-Wl,", "-Xlinker", "-shared", "-static", "-run", "-flto"),
+    *("-MD", "-MMD", "-MF", "-MT", "-MQ", "-MP", "-MJ", "-save-temps", "-keep", "-dumpdir", "-J"),
+    *("-dumpbase", "-ftime-trace", "--serialize-diagnostics", "-time", "-odir", "-Werror", "-###"),
+)
+_FOR_A_DEVICE_LINK = ("-arch", "-code", "-gencode", "-dlto", "-ccbin", "-L", "-l", "-Xnvlink")
+_NO_NVCC_FLAGS = {"NVCC_PREPEND_FLAGS": "", "NVCC_APPEND_FLAGS": ""}
+
+
+def with_sources_compiled(facts: Facts, inputs: Sequence[Input]) -> list[Input]:
+    """The same inputs, with the symbols of each source that compiles."""
+    command = facts.command
+    options = [
+        word
+        for arg in command.args
+        if arg.name not in _NOT_FOR_A_TRIAL and not arg.name.startswith(("-Wp,-M", "-fdump"))
+        for word in command.typed(arg)
+    ]
+    sources = {arg.value: arg for arg in command.inputs(SOURCE, CUDA, IR)}
+    learnt = list(inputs)
+    with tempfile.TemporaryDirectory(prefix="cushim-") as scratch:
+        output = os.path.join(scratch, "trial.o")
+        modules = [f"-J{scratch}"] if "gfortran" in facts.call.name else []
+        modules += [f"-I{folder}" for folder in command.values("-J")]
+        for index, one in enumerate(inputs):
+            if one.kind == BITCODE:
+                language = ["-x", "ir"]
+            elif one.kind in (UNKNOWN, UNKNOWN_CUDA) and one.path in sources:
+                anywhere = facts.family == names.NVCC
+                chosen = [x for x in command.all("-x") if anywhere or x.start < sources[one.path].start]
+                language = list(command.typed(chosen[-1])) if chosen else []
+            else:
+                continue
+            if not os.path.isfile(one.path) or one.path.startswith("/dev/"):
+                continue  # Reading a pipe would leave the compiler nothing.
+            argv = [facts.compiler, *options, *modules, "-w", *language, "-c", one.path, "-o", output]
+            if probe.run(argv, _NO_NVCC_FLAGS, timeout=None)[0] == 0:
+                try:
+                    learnt[index] = one._replace(kind=OBJECT, known=read_object(one.path, (output, 0, -1)))
+                except Damaged:
+                    continue
+    return learnt
+
+
+def undefined_in_device_link(facts: Facts, gpu_options: Sequence[str]) -> list[str]:
+    """The `__nv_*` functions that nvcc's device link of these objects and PTX files misses."""
+    command = facts.command
+    kept = [*command.all(*_FOR_A_DEVICE_LINK), *command.inputs("", "ptx")]
+    words = [word for arg in kept if ".so" not in arg.value for word in command.typed(arg)]
+    with tempfile.TemporaryDirectory(prefix="cushim-") as scratch:
+        argv = [facts.compiler, *words, *gpu_options, "-dlink", "-o", f"{scratch}/trial.o"]
+        return undefined_libdevice_names(probe.run(argv, _NO_NVCC_FLAGS, timeout=None)[1])
+
+
+def undefined_libdevice_names(nvlink_output: str) -> list[str]:
+    return sorted(set(re.findall(r"Undefined reference to '(__nv_\w+)'", nvlink_output)))

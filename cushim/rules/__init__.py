@@ -1,0 +1,1 @@
+"""The repairs: small functions from facts to findings, one file for each family."""

@@ -1,0 +1,73 @@
+"""A quick, over-broad look for any sign of GPU code, before the planner is loaded."""
+
+from __future__ import annotations
+
+import os
+
+from cushim.binary import archive
+from cushim.binary.elf import ELF_MAGIC, SHARED_OBJECT, Elf
+from cushim.binary.region import Damaged, Region
+from cushim.command import signs
+from cushim.command.response import Expander, Uninspectable
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Sequence
+
+
+def may_involve_gpu(name: str, argv: Sequence[str]) -> bool:
+    if name.startswith(signs.ALWAYS_PLANNED):
+        return True
+    try:
+        words = Expander().expand(argv)
+        if any(map(signs.is_gpu_word, words)):
+            return True
+        files, libraries, folders = _link_inputs(words)
+    except Uninspectable:
+        return True
+    if any(map(signs.is_cuda_library, libraries)):
+        return True
+    if libraries:
+        folders += [*os.environ.get("LIBRARY_PATH", "").split(":"), *signs.SYSTEM_LIBRARY_FOLDERS]
+    for library in libraries:
+        candidates = signs.library_file_names(library, static=False)
+        files += [f"{folder or '.'}/{file}" for folder in folders for file in candidates]
+    return any(map(file_has_sign, files))
+
+
+def _link_inputs(words: list[str]) -> tuple[list[str], list[str], list[str]]:
+    """Every word that may be a file, a library's name or a library folder."""
+    files: list[str] = []
+    libraries: list[str] = []
+    folders: list[str] = []
+    last = ""
+    for word in words:
+        for part in Expander().expand(word.split(",")[1:]) if word[:4] == "-Wl," else (word,):
+            if last in ("-l", "-L"):
+                part = last + part
+            if part[:1] != "-":
+                if last != "-o":
+                    files.append(part)
+            elif part[:2] == "-L" or part.startswith(("--library-directory=", "--library-path=")):
+                folders.append(part[2:] if part[1] == "L" else part.partition("=")[2])
+            elif part[:2] == "-l" and part[2:] and part[2:] not in signs.SYSTEM_LIBRARIES:
+                libraries.append(part[2:])
+            last = part
+    return files, libraries, folders
+
+
+def file_has_sign(path: str, start: int = 0, size: int = -1) -> bool:
+    """Does a string table of this object, library or archive member hint at CUDA?"""
+    try:
+        with Region.open(path, start, size) as region:
+            head = region.head()
+            if head.startswith(ELF_MAGIC):
+                elf = Elf(region, head)
+                wanted = signs.IN_LIBRARIES if elf.kind == SHARED_OBJECT else signs.IN_OBJECTS
+                return elf.string_tables_hold(wanted)
+            if size < 0 and head.startswith(archive.MAGICS):
+                members = archive.Archive(region, path).members()
+                return any(file_has_sign(*place) for _, _, place in members)
+    except (OSError, Damaged):
+        pass  # The linker reports it.
+    return False

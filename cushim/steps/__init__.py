@@ -1,0 +1,1 @@
+"""Work that is done before the real tool runs."""

@@ -1,0 +1,129 @@
+"""The device link that a build left out."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Sequence
+
+from cushim.binary.objects import Object
+from cushim.binary.region import CHUNK, Region
+from cushim.command.nvcc_words import gpu_options
+from cushim.edits import Step, StepFailed
+from cushim.facts.trial import undefined_libdevice_names
+from cushim.files import identity, which
+from cushim.steps.libdevice import compile_functions
+from cushim.steps.products import is_made, making, product_path, run_tool
+from cushim.toolkit import view
+from cushim.toolkit.layout import WHEELS, Toolkit
+
+
+def with_nvcc(
+    toolkit: Toolkit,
+    modules: Sequence[Object],
+    spare: Sequence[Object],
+    gpus: Sequence[str],
+    driver: str,
+    output: str,
+) -> tuple[str, Step]:
+    """The object to add to the link, and the step that makes it."""
+    # nvcc from the wheels finds its own libraries only when it runs from a view.
+    nvcc = f"{view.path_of(toolkit)}/bin/nvcc" if toolkit.layout == WHEELS else toolkit.tool("nvcc")
+    host = [] if which("gcc") else ["-ccbin", driver]
+    lto = ["-dlto"] if any(map(needs_lto, (*modules, *spare))) else []
+    base = [nvcc, *host, *gpu_options(gpus, ptx=False), *lto, "-Xcompiler", "-fPIC", "-dlink"]
+    path = _path(output, [identity(toolkit.tool("nvcc")), *base], [*modules, *spare])
+
+    def run() -> None:
+        if is_made(path):
+            return
+        if toolkit.layout == WHEELS:
+            view.ensure(toolkit)
+        with making(path) as scratch:
+            target = ["-o", f"{scratch}/{os.path.basename(path)}"]
+            _link([*base, *target], modules, spare, scratch, toolkit, gpus)
+
+    by_hand = (*base, *dict.fromkeys(module.place[0] for module in (*modules, *spare)), "-o", path)
+    return path, Step("run the device link", run, by_hand)
+
+
+def with_clang(
+    clang: str, modules: Sequence[Object], env: dict[str, str], output: str
+) -> tuple[str, Step]:
+    """One object with the host code of clang's new-driver objects and their linked device code."""
+    base = [clang, "--offload-link", "-r"]
+    path = _path(output, [identity(clang), env], modules)
+
+    def run() -> None:
+        if not is_made(path):
+            with making(path) as scratch:
+                files = _as_files(modules, scratch)
+                run_tool([*base, *files, "-o", f"{scratch}/{os.path.basename(path)}"], scratch, env)
+
+    by_hand = (*base, *dict.fromkeys(module.place[0] for module in modules), "-o", path)
+    return path, Step("run clang's device link", run, by_hand)
+
+
+def needs_lto(module: Object) -> bool:
+    return all(image.code == "lto" for image in module.images)
+
+
+def _path(output: str, settings: Sequence[object], modules: Sequence[Object]) -> str:
+    inputs = [(identity(os.path.abspath(module.place[0])), module.place) for module in modules]
+    return product_path(["device link", output], [*settings, *inputs], "device-link.o")
+
+
+def _link(
+    argv: list[str],
+    modules: Sequence[Object],
+    spare: Sequence[Object],
+    scratch: str,
+    toolkit: Toolkit,
+    gpus: Sequence[str],
+) -> None:
+    """Link the loaded objects. Only if their device code calls further, bring in more.
+
+    nvlink takes all that it is given, so an unused member's undefined symbol would be fatal,
+    and each member that it sees is then pulled into the program.
+    """
+    files = _as_files([*modules, *spare], scratch)
+    needed, untried = files[: len(modules)], files[len(modules) :]
+    extra: list[str] = []
+    libdevice: list[str] = []
+    while True:
+        try:
+            return run_tool([*argv, *needed, *extra, *libdevice], scratch)
+        except StepFailed as failure:
+            error = str(failure)
+            blamed = re.findall(r"(?:reference to|definition of) '[^']*' in '([^']*)'", error)
+            names = undefined_libdevice_names(error)
+            if untried and blamed:
+                extra, untried = untried, []
+            elif names and not libdevice:
+                libdevice = ["-Xnvlink", compile_functions(toolkit, names, gpus, scratch)]
+            elif not set(blamed).isdisjoint(extra):
+                extra = [file for file in extra if file not in blamed]
+            else:
+                raise StepFailed(_with_real_names(error, files, [*modules, *spare])) from None
+
+
+def _with_real_names(error: str, files: Sequence[str], modules: Sequence[Object]) -> str:
+    for file, module in zip(files, modules):
+        error = error.replace(file, module.name)
+    return error
+
+
+def _as_files(modules: Sequence[Object], scratch: str) -> list[str]:
+    """A plain name for each: nvlink cannot read thin archives, and nvcc hands names to a shell."""
+    files = []
+    for index, module in enumerate(modules):
+        file = f"{scratch}/{index}.o"
+        source, _, size = module.place
+        if size < 0:
+            os.symlink(os.path.abspath(source), file)
+        else:
+            with Region.open(*module.place) as member, open(file, "wb") as copy:
+                for at in range(0, size, CHUNK):
+                    copy.write(member.read(at, min(CHUNK, size - at)))
+        files.append(file)
+    return files

@@ -1,0 +1,26 @@
+"""Steps that make sure a view or a bridge exists."""
+
+from __future__ import annotations
+
+from cushim.edits import Step
+from cushim.toolkit import bridges, view
+from cushim.toolkit.layout import Toolkit
+from cushim.tree import Tree
+
+
+def view_of(toolkit: Toolkit, variant: str = view.PLAIN) -> tuple[str, Step]:
+    path = view.path_of(toolkit, variant)
+    return path, Step(f"make the view {path} of {toolkit.root}", lambda: view.ensure(toolkit, variant))
+
+
+def bridge_of(files: Tree) -> tuple[str, Step]:
+    path = bridges.path_of(files)
+    return path, Step(f"make the bridge {path} ({', '.join(files)})", lambda: bridges.ensure(files))
+
+
+def tools_of(toolkit: Toolkit) -> tuple[str, list[Step]]:
+    """A folder with the toolkit's programs, and no other package's `as` or `ld` to get in the way."""
+    if len(toolkit.bins) == 1 and not toolkit.shares_prefix:
+        return toolkit.bins[0], []
+    path, step = view_of(toolkit)
+    return f"{path}/bin", [step]

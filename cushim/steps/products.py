@@ -1,0 +1,82 @@
+"""Where the files that steps make are kept: in the cache, never stale, and not for ever."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import time
+from collections.abc import Iterator, Sequence
+
+from cushim import probe
+from cushim.edits import StepFailed
+from cushim.files import listing, make_own_folder, own_folder, short_hash
+
+MAX_ENTRIES = 200
+MAX_AGE = 7 * 24 * 3600
+MIN_AGE = 600  # A younger one may belong to a link that is still running.
+
+
+def product_path(purpose: Sequence[object], inputs: Sequence[object], name: str) -> str:
+    """One folder for each purpose, such as one link's output, holds that purpose's newest product."""
+    import hashlib
+
+    state = hashlib.sha256(ascii(inputs).encode()).hexdigest()[:24]
+    return os.path.join(own_folder("cache"), "products", short_hash(os.getcwd(), *purpose), state, name)
+
+
+@contextlib.contextmanager
+def making(path: str) -> Iterator[str]:
+    """Yield a scratch folder in which to make a file of path's name, which then appears whole."""
+    import shutil
+    import tempfile
+
+    state_folder, name = os.path.split(path)
+    purpose_folder = os.path.dirname(state_folder)
+    products = make_own_folder("cache", "products")
+    scratch = tempfile.mkdtemp(prefix=".new-", dir=products)
+    try:
+        yield scratch
+        make_own_folder("cache", *os.path.relpath(state_folder, own_folder("cache")).split("/"))
+        if not os.path.exists(path):  # If it does, another linker may be reading it.
+            os.replace(os.path.join(scratch, name), path)
+    finally:
+        shutil.rmtree(scratch, ignore_errors=True)
+    # Configure scripts link many programs under one name, some of them at once.
+    prune(purpose_folder, keep=4, min_age=0)
+    prune(products)
+
+
+def is_made(path: str) -> bool:
+    """Is the product there? If so it counts as newly used."""
+    try:
+        make_own_folder("cache", "products")
+        for place in (path, os.path.dirname(path), os.path.dirname(os.path.dirname(path))):
+            os.utime(place)
+        status = os.stat(path)
+    except OSError:
+        return False
+    if status.st_size == 0 or status.st_uid != os.geteuid():
+        os.unlink(path)
+        return False
+    return True
+
+
+def prune(folder: str, keep: int = MAX_ENTRIES, min_age: float = MIN_AGE) -> None:
+    import shutil
+
+    ages = []
+    for name in listing(folder):
+        with contextlib.suppress(OSError):
+            ages.append((time.time() - os.lstat(f"{folder}/{name}").st_mtime, f"{folder}/{name}"))
+    for rank, (age, path) in enumerate(sorted(ages)):
+        if age > MAX_AGE or (rank >= keep and age > min_age):
+            with contextlib.suppress(OSError):
+                shutil.rmtree(path) if os.path.isdir(path) else os.unlink(path)
+
+
+def run_tool(argv: Sequence[str], scratch: str, env: dict[str, str] | None = None) -> None:
+    """Run one tool of a step. It is silent unless it fails, and then its own error shows."""
+    quiet = {"TMPDIR": scratch, "NVCC_PREPEND_FLAGS": "", "NVCC_APPEND_FLAGS": "", **(env or {})}
+    status, output = probe.run(argv, quiet, timeout=None)
+    if status:
+        raise StepFailed(f"{os.path.basename(argv[0])} failed\n{output}")

@@ -1,0 +1,29 @@
+"""Users' text stays text, in shell code and on the terminal."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from shlex import quote as shell_word
+
+__all__ = ["pasteable", "printable", "shell_word"]
+
+
+def printable(text: str) -> str:
+    """Control characters and undecodable bytes become escapes, which no terminal acts on."""
+    if text.isprintable():
+        return text
+    return "".join(c if c.isprintable() else _escaped(c) for c in text)
+
+
+def pasteable(words: Iterable[str]) -> str:
+    """A command for bash or zsh that is safe to show, and means the same when pasted."""
+    return " ".join(shell_word(word) if word.isprintable() else _dollar_quoted(word) for word in words)
+
+
+def _escaped(character: str) -> str:
+    errors = "surrogateescape" if "\udc80" <= character <= "\udcff" else "surrogatepass"
+    return "".join(f"\\x{byte:02x}" for byte in character.encode("utf-8", errors))
+
+
+def _dollar_quoted(word: str) -> str:
+    return "$'" + printable(word.replace("\\", "\\\\").replace("'", "\\'")) + "'"

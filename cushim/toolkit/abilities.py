@@ -1,0 +1,156 @@
+"""What a toolkit is and can do. Its tools are asked, so that next year's release works too."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from cushim.files import identity, read_start
+from cushim.gpus import in_order, number
+from cushim.probe import ask
+from cushim.toolkit.layout import CONDA, SPLIT, WHEELS, Toolkit
+
+HEADERS, LIBDEVICE, RUNTIME, LIBNVVM = "headers", "libdevice", "runtime", "libnvvm"
+PTXAS, FATBINARY, NVLINK, NVCC = "ptxas", "fatbinary", "nvlink", "nvcc"
+TOOLS = (PTXAS, FATBINARY, NVLINK, NVCC)
+PIECES = (HEADERS, LIBDEVICE, *TOOLS, RUNTIME, LIBNVVM)
+
+# For each piece, the package that has it: among CUDA 13's wheels, CUDA 12's, and in conda.
+_NOT_IN_12 = "nvidia-cuda-nvcc of CUDA 13; no wheel of CUDA 12 has it"
+_PACKAGES = {
+    HEADERS: (
+        "nvidia-cuda-runtime and nvidia-cuda-crt",
+        "nvidia-cuda-runtime-cu12 and nvidia-cuda-nvcc-cu12",
+        "cuda-cudart-dev and cuda-crt",
+    ),
+    LIBDEVICE: ("nvidia-nvvm", "nvidia-cuda-nvcc-cu12", "cuda-nvvm-tools"),
+    LIBNVVM: ("nvidia-nvvm", "nvidia-cuda-nvcc-cu12", "cuda-nvvm-impl"),
+    RUNTIME: ("nvidia-cuda-runtime", "nvidia-cuda-runtime-cu12", "cuda-cudart-dev"),
+    PTXAS: ("nvidia-cuda-nvcc", "nvidia-cuda-nvcc-cu12", "cuda-nvcc-tools"),
+    **dict.fromkeys((FATBINARY, NVLINK, NVCC), ("nvidia-cuda-nvcc", _NOT_IN_12, "cuda-nvcc-tools")),
+}
+# Only for a ptxas that does not answer.
+_OLDEST_GPU = {9: 30, 10: 30, 11: 35, 12: 50}
+_OLDEST_GPU_SINCE = 75
+
+
+class NvccHome(NamedTuple):
+    here: str  # The folder of the nvcc that really runs.
+    libraries: tuple[str, ...]  # The folders that it passes to its links.
+
+
+def version(toolkit: Toolkit) -> tuple[int, ...]:
+    """(13, 0), or () if nothing says."""
+    header = read_start(toolkit.header("cuda.h"), 1 << 16)
+    at = header.find("#define CUDA_VERSION")
+    value = header[at : at + 40].split()[2:3] if at >= 0 else []
+    if value and value[0].isdigit():
+        return int(value[0]) // 1000, int(value[0]) % 1000 // 10
+    tool = toolkit.tool(PTXAS) or toolkit.tool(NVCC)
+    return tuple(ask([tool, "--version"], _release)) if tool else ()
+
+
+def dotted(release: Iterable[int]) -> str:
+    return ".".join(map(str, release))
+
+
+def label(toolkit: Toolkit) -> str:
+    return f"CUDA {dotted(version(toolkit)) or 'of an unknown version'} at {toolkit.root}"
+
+
+def has(toolkit: Toolkit, piece: str) -> bool:
+    if piece == HEADERS:
+        wanted = ("cuda.h", "crt/host_config.h") if toolkit.layout == WHEELS else ("cuda.h",)
+        return all(map(toolkit.header, wanted))
+    if piece == RUNTIME:
+        return bool(toolkit.library("cudart_static") or toolkit.library("cudart"))
+    if piece == LIBNVVM:
+        return bool(toolkit.libnvvm)
+    return bool(toolkit.libdevice if piece == LIBDEVICE else toolkit.tool(piece))
+
+
+def lack(toolkit: Toolkit, piece: str) -> str:
+    """Say that a piece is missing, and where to get it."""
+    wheel, old_wheel, conda = _PACKAGES[piece]
+    package = {
+        WHEELS: old_wheel if toolkit.root.endswith("/nvidia") else wheel,
+        CONDA: conda,
+        SPLIT: "nvidia-cuda-toolkit on Debian, cuda-devel on Fedora",
+    }.get(toolkit.layout, "the whole toolkit")
+    return f"{label(toolkit)} has no {piece} (install {package})"
+
+
+def gpus(toolkit: Toolkit) -> tuple[str, ...]:
+    """Every GPU that the toolkit makes code for, oldest first. Empty if it does not say."""
+    ptxas, nvcc = toolkit.tool(PTXAS), toolkit.tool(NVCC)
+    listed = ask([ptxas, "--help"], _quoted_gpus) if ptxas else []
+    if not listed and nvcc:
+        listed = ask([nvcc, "--list-gpu-code"], _listed_gpus)
+    return tuple(listed)
+
+
+def rejects(toolkit: Toolkit, gpu: str) -> bool:
+    """Is the toolkit sure to refuse this GPU? Silence is not a refusal."""
+    listed = gpus(toolkit)
+    return bool(listed) and gpu not in listed
+
+
+def oldest_gpu(toolkit: Toolkit) -> int:
+    if listed := gpus(toolkit):
+        return number(listed[0])
+    release = version(toolkit)
+    return _OLDEST_GPU.get(release[0], _OLDEST_GPU_SINCE) if release >= (9,) else 0
+
+
+def lacks_image_option(toolkit: Toolkit) -> bool:
+    """Has its fatbinary lost `--image`, which `--image3` replaces?"""
+    fatbinary = toolkit.tool(FATBINARY)
+    options = ask([fatbinary, "--help"], _image_options) if fatbinary else []
+    return "--image" not in options if options else version(toolkit) >= (13,)
+
+
+def nvcc_home(nvcc: str) -> NvccHome:
+    """Ask nvcc, as CMake does: it may be a script, or the HPC SDK's forwarder."""
+    beside = os.path.join(os.path.dirname(nvcc), "nvcc.profile")
+    steering = ("CUDA_HOME", "CUDA_PATH", "NVHPC_CUDA_HOME", "PATH")
+    depends_on = [identity(beside)] if os.path.exists(beside) else map(os.environ.get, steering)
+    quiet = {"NVCC_PREPEND_FLAGS": "", "NVCC_APPEND_FLAGS": ""}
+    here, *libraries = ask([nvcc, "-v", "__cushim"], _home, list(depends_on), quiet)
+    return NvccHome(here, tuple(libraries))
+
+
+def host_limits(toolkit: Toolkit) -> dict[str, int]:
+    """The newest "gcc" and "clang" that its nvcc accepts, from the header that enforces them."""
+    text = read_start(toolkit.header("crt/host_config.h"), 1 << 16)
+    limits = {}
+    for kind, macro in (("gcc", "__GNUC__"), ("clang", "__clang_major__")):
+        if match := re.search(rf"#if \(?{macro} (>=?) (\d+)[^\n]*\s+#error", text):
+            limits[kind] = int(match[2]) - (match[1] == ">=")
+    return limits
+
+
+def _release(output: str) -> list[int]:
+    match = re.search(r"release (\d+)\.(\d+)", output)
+    return [int(match[1]), int(match[2])] if match else []
+
+
+def _quoted_gpus(output: str) -> list[str]:
+    return list(in_order(re.findall(r"'(sm_\d+[af]?)'", output)))
+
+
+def _listed_gpus(output: str) -> list[str]:
+    # This list leaves out the suffixed forms, so none of them counts as refused.
+    found = re.findall(r"^sm_\d+$", output, re.MULTILINE)
+    return list(in_order(gpu + suffix for gpu in found for suffix in ("", "a", "f")))
+
+
+def _image_options(output: str) -> list[str]:
+    return re.findall(r"^(--image\d?) ", output, re.MULTILINE)
+
+
+def _home(output: str) -> list[str]:
+    lines = dict(re.findall(r"^#\$ (_HERE_|LIBRARIES)=(.*)$", output, re.MULTILINE))
+    folders = re.findall(r'"-L([^"]+)"|-L(\S+)', lines.get("LIBRARIES", ""))
+    return [lines.get("_HERE_", ""), *(quoted or bare for quoted, bare in folders)]

@@ -1,0 +1,201 @@
+"""Recognising a toolkit from its folders, however its packager spread them."""
+
+from __future__ import annotations
+
+import os
+import re
+from typing import NamedTuple
+
+from cushim.command.signs import MACHINE, MULTIARCH
+from cushim.files import find_in, listing, read_start, same_file
+
+INSTALLER, WHEELS, CONDA, SPLIT, HPC_SDK = "installer", "wheels", "conda", "split", "hpc-sdk"
+TARGET = f"targets/{'sbsa' if MACHINE == 'aarch64' else MACHINE}-linux"
+LIBDEVICE = "libdevice.10.bc"
+# In a folder that cushim made, this file names the toolkit that the folder stands for.
+VIEW_MARKER = ".cushim-toolkit"
+
+_DEBIAN = "lib/nvidia-cuda-toolkit"
+_LIBDEVICE_FOLDERS = ("nvvm/libdevice", f"{_DEBIAN}/libdevice", "share/cuda", "lib")
+# The names on the way from a toolkit's root to any of its parts.
+_PARTS = frozenset(
+    (
+        *("bin", "include", "lib", "lib64", "stubs", "nvvm", "libdevice", "cccl", "crt", "cuda"),
+        *("extras", "CUPTI", "nvcc", "ptxas", "nvidia-cuda-toolkit", LIBDEVICE, MULTIARCH),
+        *TARGET.split("/"),
+    )
+)
+
+
+class Toolkit(NamedTuple):
+    root: str
+    layout: str
+    bins: tuple[str, ...]
+    includes: tuple[str, ...]
+    libs: tuple[str, ...]
+    libdevice: str
+    found: str = ""  # How.
+
+    @property
+    def shares_prefix(self) -> bool:
+        """Do its folders hold other software too?"""
+        return self.layout in (CONDA, SPLIT)
+
+    @property
+    def stubs(self) -> tuple[str, ...]:
+        return _existing(*(f"{lib}/stubs" for lib in self.libs))
+
+    def tool(self, name: str) -> str:
+        return find_in(self.bins, name)
+
+    def header(self, name: str) -> str:
+        return find_in(self.includes, name)
+
+    def library(self, name: str, static: bool = False) -> str:
+        """The file for `-lNAME`, which in the wheels has only a versioned name."""
+        if name.startswith(":"):
+            return find_in(self.libs, name[1:])
+        shared = "" if static else _shared_library(self.libs, name)
+        return shared or find_in(self.libs, f"lib{name}.a")
+
+    @property
+    def libnvvm(self) -> str:
+        beside_libdevice = os.path.join(os.path.dirname(os.path.dirname(self.libdevice)), "lib64")
+        return _shared_library((beside_libdevice, *self.libs), "nvvm")
+
+    def is_same(self, other: Toolkit | None) -> bool:
+        return other is not None and same_file(self.root, other.root)
+
+
+def toolkit_at(path: str, found: str = "") -> Toolkit | None:
+    """The toolkit that `path` is, or is a part of. The part need not exist."""
+    path = os.path.abspath(path)
+    while path != "/":
+        parent, name = os.path.split(path)
+        if real := read_start(os.path.join(path, VIEW_MARKER), 8192).partition("\n")[0]:
+            return _describe(real, found)
+        # These have the shape of a toolkit, but only some of its pieces.
+        inner = parent.endswith("/targets") or path.endswith(("/lib/cuda", _DEBIAN))
+        if parent.endswith("/nvidia") and name.isidentifier() and not re.fullmatch(r"cu\d+", name):
+            inner = name != "cuda"  # One of CUDA 12's wheels, or a library's.
+        toolkit = None if inner else _describe(path, found)
+        if toolkit or not (inner or name in _PARTS):
+            return toolkit
+        if inner and (whole := toolkit_at(parent, found)):
+            return whole
+        if inner:
+            return _describe(path, found)
+        path = parent
+    return None
+
+
+def points_into(path: str, toolkit: Toolkit) -> bool:
+    """Does a -L or -I folder show that CUDA is meant? /usr/lib and a conda's lib do not."""
+    if not toolkit.shares_prefix or is_in_view(path):
+        return True
+    part = os.path.relpath(os.path.abspath(path), toolkit.root)
+    conda_lib64 = toolkit.layout == CONDA and part == "lib64"
+    return conda_lib64 or any(name in part for name in ("cuda", "stubs", "targets"))
+
+
+def is_in_view(path: str) -> bool:
+    """Is this a folder that cushim made for a toolkit, or one of its parts?"""
+    path = os.path.abspath(path)
+    while os.path.basename(path) in _PARTS and not os.path.exists(f"{path}/{VIEW_MARKER}"):
+        path = os.path.dirname(path)
+    return os.path.exists(f"{path}/{VIEW_MARKER}")
+
+
+def has_clang_shape(folder: str, libdevice: bool = True) -> bool:
+    """Would clang accept this folder as a toolkit?"""
+    parts = ("bin", "include", "nvvm/libdevice") if libdevice else ("bin", "include")
+    return all(os.path.isdir(os.path.join(folder, part)) for part in parts)
+
+
+def _describe(root: str, found: str) -> Toolkit | None:
+    if not os.path.isdir(root):
+        return None
+    if not os.path.isdir(f"{root}/bin") and os.path.basename(root) == "nvidia":
+        return _split_wheels(root, found)
+    layout = _layout(root)
+    roots = [root, *([_math_libs(root)] if layout == HPC_SDK else [])]
+    target = _existing(f"{root}/{TARGET}")
+    if layout == CONDA and target:
+        includes = _existing(f"{target[0]}/include")
+    elif layout == SPLIT and os.path.isfile(f"{root}/include/cuda/cuda.h"):  # Fedora
+        includes = (f"{root}/include/cuda",)
+    else:
+        includes = tuple(
+            folder for at in roots for folder in _existing(f"{at}/include", f"{at}/{TARGET}/include")[:1]
+        )
+    parts = ("lib64", f"{TARGET}/lib", f"lib/{MULTIARCH}", "lib")
+    toolkit = Toolkit(
+        root=root,
+        layout=layout,
+        bins=_existing(f"{root}/bin", f"{root}/{_DEBIAN}/bin"),
+        includes=includes,
+        libs=_existing(*(f"{at}/{part}" for at in roots for part in parts)),
+        libdevice=find_in((f"{root}/{folder}" for folder in _LIBDEVICE_FOLDERS), LIBDEVICE),
+        found=found,
+    )
+    return toolkit if _has_substance(toolkit) else None
+
+
+def _layout(root: str) -> str:
+    if re.search(r"/nvidia/cu\d+$", root):
+        return WHEELS
+    if os.path.isdir(f"{root}/conda-meta"):
+        return CONDA
+    marks = (_DEBIAN, "include/cuda/cuda.h", "share/cuda")
+    if root in ("/usr", "/usr/local") or any(os.path.exists(f"{root}/{mark}") for mark in marks):
+        return SPLIT
+    return HPC_SDK if _math_libs(root) else INSTALLER
+
+
+def _math_libs(root: str) -> str:
+    """The HPC SDK keeps cuBLAS, cuRAND and their like in math_libs, beside its cuda folder."""
+    match = re.fullmatch(r"(.*)/cuda(/[\d.]+)?", root)
+    if not match:
+        return ""
+    folders = _existing(f"{match[1]}/math_libs{match[2] or ''}", f"{match[1]}/math_libs")
+    return folders[0] if folders else ""
+
+
+def _split_wheels(root: str, found: str) -> Toolkit | None:
+    """site-packages/nvidia, where up to CUDA 12 each wheel has a folder of its own."""
+    names = listing(root)
+    packages = [f"{root}/{name}" for name in names if not re.fullmatch(r"cu\d+", name)]
+    packages.sort(key=lambda package: not package.endswith("/cuda_runtime"))
+    toolkit = Toolkit(
+        root=root,
+        layout=WHEELS,
+        bins=_existing(*(f"{package}/bin" for package in packages)),
+        includes=_existing(*(f"{package}/include" for package in packages)),
+        libs=_existing(*(f"{package}/lib" for package in packages)),
+        libdevice=find_in([f"{root}/cuda_nvcc/nvvm/libdevice"], LIBDEVICE),
+        found=found,
+    )
+    return toolkit if _has_substance(toolkit) else None
+
+
+def _has_substance(toolkit: Toolkit) -> bool:
+    """A project's own copy of cuda.h, or a folder of links to tools, is no toolkit."""
+    if toolkit.libdevice or (toolkit.header("cuda_runtime.h") and toolkit.library("cudart")):
+        return True
+    ptxas = toolkit.tool("ptxas")
+    return bool(ptxas) and not os.path.islink(ptxas) and toolkit.layout != SPLIT
+
+
+def _shared_library(folders: tuple[str, ...], name: str) -> str:
+    file = f"lib{name}.so"
+    versioned = (
+        f"{folder}/{entry}"
+        for folder in folders
+        for entry in listing(folder)
+        if entry.startswith(f"{file}.")
+    )
+    return find_in(folders, file) or next(versioned, "")
+
+
+def _existing(*folders: str) -> tuple[str, ...]:
+    return tuple(filter(os.path.isdir, folders))
