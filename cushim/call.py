@@ -33,8 +33,9 @@ def answer(name: str, real: str, how: str, reason: str, argv: Sequence[str]) -> 
         failure = note(f"cushim failed, and the command ran as typed: {error!r}")
         planned = as_typed(call, [failure._replace(rule=INSPECTION)])
     settings = _usable_settings(facts)
+    messages: list[str] = []
     if settings.dry_run:
-        final, messages = as_typed(call, []), []
+        final = as_typed(call, [])
     else:
         planned, messages = _run_steps(facts, planned)
         final = planned
@@ -44,7 +45,7 @@ def answer(name: str, real: str, how: str, reason: str, argv: Sequence[str]) -> 
         messages += [_line(f"{found.rule}: {found.reason}") for found in remarks]
     if planned.findings or reason == "trace":
         try:
-            log.append(settings.log, _record(facts, planned, settings.dry_run))
+            log.append(settings.log, record_of(facts, planned, settings.dry_run))
         except OSError as error:
             messages.append(_line(f"warning: cannot write the log: {error}"))
     return _script(list(_reply(facts, final, messages)))
@@ -70,7 +71,7 @@ def _run_steps(facts: Facts, planned: Plan) -> tuple[Plan, list[str]]:
     return planned, []
 
 
-def _record(facts: Facts, planned: Plan, dry_run: bool) -> log.Record:
+def record_of(facts: Facts, planned: Plan, dry_run: bool) -> log.Record:
     call = facts.call
     changes = [
         {

@@ -30,7 +30,7 @@ def from_toml(path: str, text: str, rule_names: Callable[[], Collection[str]]) -
     folder = os.path.dirname(path)
     layer: Layer = {}
     for typed, value in _parse(path, text).items():
-        key = _known(typed, [*_CHECKS, "rules"], f"{path}: unknown key")
+        key = known(typed, [*_CHECKS, "rules"], f"{path}: unknown key")
         if key in layer:
             raise InvalidSetting(f"{path}: '{key}' is set twice, in two spellings")
         where = f"{path}: {key}"
@@ -57,7 +57,7 @@ def _parse(path: str, text: str) -> Layer:
         raise InvalidSetting(f"{path} is not valid TOML: {error}") from error
 
 
-def _known(typed: str, valid: Collection[str], complaint: str) -> str:
+def known(typed: str, valid: Collection[str], complaint: str) -> str:
     """The valid name that was meant, whatever its letter case and separators."""
     plain = {name.replace("-", "_"): name for name in valid}
     wanted = typed.strip().lower().replace("-", "_")
@@ -69,16 +69,16 @@ def _known(typed: str, valid: Collection[str], complaint: str) -> str:
     raise InvalidSetting(f"{complaint} {typed!r}; the nearest valid one is '{plain[nearest]}'")
 
 
-def _items(value: object) -> list[str]:
+def split_items(value: object) -> list[str]:
     parts = value if isinstance(value, list) else [value]
     return [item for part in parts for item in re.split(r"[\s,;]+", str(part)) if item]
 
 
 def _gpus(value: object, where: str, _folder: str) -> list[str]:
-    for item in _items(value):
+    for item in split_items(value):
         if not parse_gpu(item):
             raise InvalidSetting(f"{where}: {item!r} is not a GPU; write it like sm_90, 90 or 9.0")
-    return list(in_order(map(parse_gpu, _items(value))))
+    return list(in_order(map(parse_gpu, split_items(value))))
 
 
 def _path(value: object, where: str, folder: str) -> str:
@@ -106,7 +106,9 @@ def _tools(value: object, where: str, folder: str) -> dict[str, str]:
     for typed, path in _table(value, where).items():
         name = typed.lower()
         if not family_of(name):
-            _known(typed, ("gcc", "g++", "clang", "clang++", "nvcc", "nvc++"), f"{where}: no shim for")
+            known(
+                typed, ("gcc", "g++", "clang", "clang++", "nvcc", "nvc++"), f"{where}: no shim for"
+            )
         tools[name] = _path(path, f"{where}.{name}", folder)
     return tools
 
@@ -114,9 +116,9 @@ def _tools(value: object, where: str, folder: str) -> dict[str, str]:
 def _rules(value: object, where: str, names: Collection[str]) -> dict[str, bool]:
     rules: dict[str, bool] = {}
     for typed, listed in _table(value, where).items():
-        key = _known(typed, ("enable", "disable"), f"{where}: unknown key")
-        for item in _items(listed):
-            name = _known(item, names, f"{where}.{key}: unknown rule")
+        key = known(typed, ("enable", "disable"), f"{where}: unknown key")
+        for item in split_items(listed):
+            name = known(item, names, f"{where}.{key}: unknown rule")
             if rules.setdefault(name, key == "enable") != (key == "enable"):
                 raise InvalidSetting(f"{where}: '{name}' is both enabled and disabled")
     return rules

@@ -63,7 +63,7 @@ def path_with(*folders: str) -> dict[str, str]:
 def edited(
     command: Command, changes: Sequence[Finding]
 ) -> tuple[list[str], dict[str, str], list[Step]]:
-    """The new argv, the variables to set and the steps to run. The user's words keep their order."""
+    """The new argv, the variables to set and the steps to run. The user's order is kept."""
     words = [[word] for word in command.words]
     for found in changes:
         for arg, replacement in found.replace.items():
@@ -75,7 +75,9 @@ def edited(
         words[dashes.start] = options if last else [*options, "--"]
         options = []
         for input_words in words[dashes.end :] if last else ():
-            input_words[:] = [f"./{word}" if word[1:] and word[0] == "-" else word for word in input_words]
+            input_words[:] = [
+                f"./{word}" if word[1:] and word[0] == "-" else word for word in input_words
+            ]
     if last and command.dialect is not NVCC and command.value("-x") not in ("", "none"):
         last = ["-x", "none", *last]
 

@@ -8,8 +8,8 @@ from cushim.sniff import may_involve_gpu
 def main(name: str, real: str, how: str, reason: str, *argv: str) -> None:
     """Write the launcher's reply, if there is anything to change, and exit.
 
-    `how` says whether the real tool came from "path" or was "recorded" in the shim. `reason` is
-    why the launcher asks: "gpu", "link", "trace", or "" when it only lacks a real tool.
+    `how` is "offered" for an nvcc that the shim recorded and PATH never had. `reason` is why
+    the launcher asks: "gpu", "link", "trace", or "" when it only lacks a real tool.
     """
     if not real or reason == "trace" or may_involve_gpu(name, argv):
         from cushim.call import answer

@@ -1,7 +1,7 @@
 #!/bin/sh
 # cushim's launcher: find the real tool, ask the planner if need be, exec.
 # Every variable has a prefix, because assigning to an exported name would reach the compiler.
-cushim_python='' cushim_home='' cushim_recorded='' cushim_pinned=''
+cushim_python='' cushim_home='' cushim_recorded='' cushim_pinned='' cushim_origin=''
 cushim_name=${0##*/} cushim_real='' cushim_earlier='' cushim_seen='' cushim_rest='' cushim_how=path
 cushim_dirs=${PATH-}:
 
@@ -30,9 +30,10 @@ cushim_real=${cushim_real:-$cushim_earlier}
 case $cushim_pinned,$cushim_seen,$cushim_real in
     ,1,?*) ;;
     *) case :${CUSHIM_PARENTS-}: in *:"$cushim_recorded":*) ;; *)
-        [ ! -x "$cushim_recorded" ] || cushim_real=$cushim_recorded cushim_how=recorded
+        [ ! -x "$cushim_recorded" ] || cushim_real=$cushim_recorded cushim_how=$cushim_origin
     esac ;;
 esac
+[ -z "${CUSHIM_WHICH-}" ] || { printf '%s\n' "$cushim_real"; exit; }
 
 # Is there certainly nothing to do? The patterns mirror the tables in cushim/command/signs.py.
 cushim_plan='' cushim_stops='' cushim_last=''

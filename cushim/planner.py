@@ -7,11 +7,14 @@ from typing import NamedTuple
 from cushim.command.response import Uninspectable
 from cushim.config_values import InvalidSetting
 from cushim.edits import CHANGE, EXPLANATION, NOTE, REFUSAL, Finding, Step, edited, note
-from cushim.facts.facts import Call, Facts
+from cushim.facts.facts import OFFER_NVCC, Call, Facts
 from cushim.facts.job import handles_device_code
 from cushim.rules import registry
 
-SETTINGS, INSPECTION = "settings", "inspection"  # In the log, these stand where a rule's name would.
+SETTINGS, INSPECTION = (
+    "settings",
+    "inspection",
+)  # In the log, these stand where a rule's name would.
 
 
 class Plan(NamedTuple):
@@ -27,7 +30,7 @@ class Plan(NamedTuple):
 
 def as_typed(call: Call, findings: list[Finding]) -> Plan:
     """Nothing is edited, so no change stands but the offer of nvcc itself."""
-    kept = [found for found in findings if found.kind != CHANGE or found.rule == registry.OFFER_NVCC]
+    kept = [found for found in findings if found.kind != CHANGE or found.rule == OFFER_NVCC]
     return Plan(call.tool, list(call.argv), {}, [], kept)
 
 
@@ -53,10 +56,10 @@ def plan(facts: Facts) -> Plan:
 
 def _findings(facts: Facts) -> list[Finding]:
     findings: list[Finding] = []
-    for rule in registry.applicable(facts):
+    for rule, subject in registry.applicable(facts):
         if not facts.settings.rules.get(rule.name, rule.default):
             continue
-        for finding in rule.find(facts):
+        for finding in rule.find(facts, subject):
             if finding.kind == EXPLANATION and facts.command.dry:
                 finding = finding._replace(kind=NOTE)
             findings.append(finding._replace(rule=rule.name))

@@ -56,12 +56,12 @@ def remembered(key: Sequence[object], compute: Callable[[], Answer | None]) -> A
         if ours and stored_key == text and check == short_hash(json.dumps(answer)):
             _known[text] = answer
             return cast(Answer, answer)
-    _known[text] = answer = compute()
-    if path and answer is not None:
+    _known[text] = fresh = compute()
+    if path and fresh is not None:
         with contextlib.suppress(OSError):
-            entry = [text, answer, short_hash(json.dumps(answer))]
+            entry = [text, fresh, short_hash(json.dumps(fresh))]
             write_whole(path, json.dumps(entry).encode(), 0o600)
-    return answer
+    return fresh
 
 
 def ask(

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+import re
+from collections.abc import Sequence
 from shlex import quote as shell_word
 
 __all__ = ["pasteable", "printable", "shell_word"]
@@ -15,9 +16,14 @@ def printable(text: str) -> str:
     return "".join(c if c.isprintable() else _escaped(c) for c in text)
 
 
-def pasteable(words: Iterable[str]) -> str:
+def pasteable(words: Sequence[str]) -> str:
     """A command for bash or zsh that is safe to show, and means the same when pasted."""
-    return " ".join(shell_word(word) if word.isprintable() else _dollar_quoted(word) for word in words)
+    # Most commands need no quotes, and a long log has many.
+    if all(words) and not re.search(r"[^\w@%+=:,./-]", "".join(words), re.ASCII):
+        return " ".join(words)
+    return " ".join(
+        shell_word(word) if word.isprintable() else _dollar_quoted(word) for word in words
+    )
 
 
 def _escaped(character: str) -> str:

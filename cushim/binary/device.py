@@ -19,7 +19,9 @@ _OFFLOAD_KINDS = {1: OPENMP, 2: OFFLOAD}
 _SYCL_SECTION = "__CLANG_OFFLOAD_BUNDLE__sycl-"
 _CODE_KINDS = {1: "ptx", 2: "cubin", 8: "lto"}
 _CONTAINER = struct.Struct("<I2xHQ")  # magic, header size, size of the entries
-_ENTRY = struct.Struct("<H2xIQI4xHHI8xQ")  # kind, header, size, compressed, minor, major, GPU, flags
+_ENTRY = struct.Struct(
+    "<H2xIQI4xHHI8xQ"
+)  # kind, header, size, compressed, minor, major, GPU, flags
 _ZSTD, _SUFFIX_A, _SUFFIX_F = 0x8000, 0x100000, 0x200000
 _MAX_IMAGES = 1 << 16
 

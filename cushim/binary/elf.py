@@ -62,7 +62,9 @@ class Elf:
         """What the file defines for others, and what it cannot do without."""
         defined: set[str] = set()
         undefined: set[str] = set()
-        table, names = self._linked(_DYNSYM if self.kind == SHARED_OBJECT else _SYMTAB, _SYMBOL.size)
+        table, names = self._linked(
+            _DYNSYM if self.kind == SHARED_OBJECT else _SYMTAB, _SYMBOL.size
+        )
         for at, info, section in _SYMBOL.iter_unpack(table):
             if section and info >> 4 != _LOCAL:
                 defined.add(_name(names, at))

@@ -32,6 +32,10 @@ class Object(NamedTuple):
     def carries(self, carrier: str) -> bool:
         return any(image.carrier == carrier for image in self.images)
 
+    @property
+    def only_lto(self) -> bool:
+        return all(image.code == "lto" for image in self.images)
+
 
 def kind_of(path: str, start: int = 0, size: int = -1) -> str:
     with Region.open(path, start, size) as region:

@@ -20,7 +20,7 @@ WRAPPER = "__fatbinwrap_"
 # unknown; and a CUDA source, which is sure to need the runtime.
 RUNTIME, UNKNOWN, UNKNOWN_CUDA = "runtime", "unknown", "unknown cuda"
 _DEVICE_SECTIONS = (b"fatbin", b".llvm.offloading", b"_BUNDLE__sycl-nvptx")
-_ANY_RUNTIME_SYMBOL = "__cudaRegisterFatBinary"
+ANY_RUNTIME_SYMBOL = "__cudaRegisterFatBinary"
 
 
 class Input(NamedTuple):
@@ -83,7 +83,7 @@ class Resolver:
         else:
             self._unknown_seen = True
             if one.kind == UNKNOWN_CUDA:
-                self.required.add(_ANY_RUNTIME_SYMBOL)
+                self.required.add(ANY_RUNTIME_SYMBOL)
 
     def _search(self, archive: Archive, whole: bool) -> None:
         if whole:

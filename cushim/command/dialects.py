@@ -21,7 +21,7 @@ class Dialect(NamedTuple):
     optional: Mapping[str, tuple[str, ...]] = {}  # Takes the next word if it begins like these.
 
 
-def _names(text: str) -> frozenset[str]:
+def name_set(text: str) -> frozenset[str]:
     return frozenset(text.split())
 
 
@@ -31,7 +31,7 @@ def _pairs(text: str) -> dict[str, str]:
 
 GNU = Dialect(
     name="gnu",
-    separate=_names("""
+    separate=name_set("""
         -o -x -I -L -l -D -U -A -B -J -T -e -u -z -MF -MT -MQ -MJ -include -include-pch -imacros
         -isystem -idirafter -iquote -iprefix -iwithprefix -iwithprefixbefore -isysroot -imultilib
         -ivfsoverlay -Xlinker -Xassembler -Xpreprocessor -Xclang -Xanalyzer -Xflang -Xs -mllvm
@@ -51,15 +51,15 @@ GNU = Dialect(
         -fsycl-device-only:--cuda-device-only -fiopenmp:-fopenmp -qopenmp:-fopenmp
     """),
     modes=(
-        (QUERY, _names("--version --help -dumpversion -dumpmachine -print-search-dirs -cc1")),
-        (PREPROCESS, _names("-E -M -MM")),
-        (COMPILE, _names("-c -S -fsyntax-only --precompile --analyze --cuda-device-only")),
+        (QUERY, name_set("--version --help -dumpversion -dumpmachine -print-search-dirs -cc1")),
+        (PREPROCESS, name_set("-E -M -MM")),
+        (COMPILE, name_set("-c -S -fsyntax-only --precompile --analyze --cuda-device-only")),
     ),
 )
 
 NVCC = Dialect(
     name="nvcc",
-    separate=_names("""
+    separate=name_set("""
         -o -x -std -m -O -t -e -l -L -I -D -U -include -isystem -MF -MT -odir -ccbin -arbin -ldir
         -arch -code -gencode -rdc -cudart -cudadevrt -default-stream -ftz -fmad -prec-div
         -prec-sqrt -maxrregcount -Xcompiler -Xlinker -Xptxas -Xnvlink -Xfatbin -Xcudafe -Xcicc
@@ -70,7 +70,7 @@ NVCC = Dialect(
         -device-entity-has-hidden-visibility
     """),
     joined=("-Wl,", "-I", "-L", "-l", "-D", "-U", "-O"),
-    flags=_names("-lib -link -lineinfo -lto -ltoir"),
+    flags=name_set("-lib -link -lineinfo -lto -ltoir"),
     optional={"-Werror": ("all-warnings", "cross-exec", "reorder", "de", "ext-lambda", "missing-")},
     aliases=_pairs("""
         --output-file:-o --machine:-m --optimize:-O --threads:-t --entries:-e --library:-l
@@ -92,16 +92,16 @@ NVCC = Dialect(
         --extensible-whole-program:-ewp --dont-use-profile:-noprof
     """),
     modes=(
-        (QUERY, _names("-V -h -arch-ls -code-ls -clean-targets -clean")),
-        (PREPROCESS, _names("-E -M -MM")),
-        (DEVICE_LINK, _names("-dlink")),
-        (COMPILE, _names("-c -dc -dw -cubin -ptx -fatbin -cuda -optix-ir -ltoir -lib")),
+        (QUERY, name_set("-V -h -arch-ls -code-ls -clean-targets -clean")),
+        (PREPROCESS, name_set("-E -M -MM")),
+        (DEVICE_LINK, name_set("-dlink")),
+        (COMPILE, name_set("-c -dc -dw -cubin -ptx -fatbin -cuda -optix-ir -ltoir -lib")),
     ),
 )
 
 PGI = Dialect(
     name="pgi",
-    separate=_names("""
+    separate=name_set("""
         -o -x -I -L -l -D -U -isystem -include -module -MF -MT -tp -target -mcmodel -rc -rpath
         -soname -Xlinker -Xcompiler -Xnvlink -Xptxas -Xfatbinary --system-include-path
         --gcc-toolchain --pch_dir --diag_suppress
@@ -115,8 +115,8 @@ PGI = Dialect(
     },
     aliases=_pairs("--include-path:-I --linker-options:-Xlinker -Bstatic:-static"),
     modes=(
-        (QUERY, _names("--version -help --help -show")),
-        (PREPROCESS, _names("-E -M -MM -P -F")),
-        (COMPILE, _names("-c -S -Msyntax-only")),
+        (QUERY, name_set("--version -help --help -show")),
+        (PREPROCESS, name_set("-E -M -MM -P -F")),
+        (COMPILE, name_set("-c -S -Msyntax-only")),
     ),
 )

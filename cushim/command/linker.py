@@ -5,17 +5,15 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from cushim.command.dialects import NVCC
+from cushim.command.dialects import NVCC, name_set
 from cushim.command.parse import Arg, Command
 from cushim.command.response import Expander
 
-_TAKES_VALUE = frozenset(
-    """
+_TAKES_VALUE = name_set("""
     -l -L -u -e -z -o -m -h -T -R -y -b -library -library-path -undefined -require-defined -entry
     -rpath -rpath-link -soname -Map -version-script -dynamic-list -exclude-libs -plugin -script
     -init -fini -wrap -defsym -format -dynamic-linker -dependency-file -retain-symbols-file
-    """.split()
-)
+""")
 _SWITCHES = {
     "-whole-archive": ("whole", True),
     "-no-whole-archive": ("whole", False),

@@ -23,6 +23,7 @@ def family_of(name: str) -> str:
     if prefix and base.replace(".", "").isdigit():
         *prefix, base = prefix
     # Only a Linux target triple counts as a prefix: not c99-gcc, afl-gcc or arm-none-eabi-gcc.
-    if prefix and not re.search(r"-linux(-|$)", "-".join(prefix)):
+    family = _FAMILIES.get(base, "")
+    if prefix and not (family in (GCC, CLANG) and re.search(r"-linux(-|$)", "-".join(prefix))):
         return ""
-    return _FAMILIES.get(base, "")
+    return family

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+from cushim.command.parse import Arg, Command
 from cushim.gpus import digits
 from cushim.text import shell_word
 
@@ -17,15 +18,56 @@ def gpu_options(gpus: Sequence[str], ptx: bool = True) -> list[str]:
     return [f"-gencode=arch=compute_{virtual},code={code}" for virtual, code in pairs]
 
 
-def for_host_compiler(word: str) -> list[str]:
+def for_tool(option: str, word: str) -> list[str]:
+    """One word for the tool behind `option`, such as -Xcompiler."""
     quoted = shell_word(word)
     for special in '\\,"':
         quoted = quoted.replace(special, "\\" + special)
-    return ["-Xcompiler", quoted]
+    return [option, quoted]
 
 
 def for_linker(*words: str) -> list[str]:
     """nvcc escapes `$` and `'` in these for its shell, but not spaces and the like."""
     plain = (word.replace("$", "").replace("'", "") for word in words)
+    if any(special in word for word in words for special in '"`\\,'):
+        return [
+            part
+            for word in words
+            for one in ("-Xlinker", word)
+            for part in for_tool("-Xcompiler", one)
+        ]
     quoted = (word if shell_word(rest) == rest else f'"{word}"' for word, rest in zip(words, plain))
     return ["-Xlinker", ",".join(quoted)]
+
+
+def host_arguments(command: Command, args: Sequence[Arg]) -> dict[Arg, list[str]]:
+    """What to say in place of these, so that they reach the host compiler with their meaning."""
+    words = {arg: _forwarded(command, arg) for arg in args}
+    if not any(arg.name == "-Wl," for arg in args):
+        return words
+    from cushim.command.linker import link_line
+
+    # nvcc regroups its arguments by kind, so a switch would lose the libraries that it encloses.
+    line = link_line(command, as_needed=True)
+    for item in line.items:
+        word = item.file or f"-l{item.library}"
+        if item.arg.name not in ("", "-l") or item.arg.language or word.endswith(".o"):
+            continue
+        if item.whole:  # nvlink must still see the archive, and the linker must meet this first.
+            whole = for_tool("-Xcompiler", f"-Wl,--whole-archive,{word},--no-whole-archive")
+            words[item.arg] = [*whole, *words.get(item.arg, command.typed(item.arg))]
+        elif item.static != line.static_at_end or not (item.as_needed or word.endswith(".a")):
+            words[item.arg] = for_linker(word)
+    return words
+
+
+def _forwarded(command: Command, arg: Arg) -> list[str]:
+    word = "=".join(command.typed(arg))
+    if arg.name == "-Wl,":
+        return for_linker(*filter(None, arg.value.split(",")))
+    if not arg.name:
+        return for_linker(word)
+    own = [word.replace("gnu++", "c++")] if arg.name == "-std" else []
+    if word.startswith("-isystem"):  # Device code must see the headers too.
+        return ["-isystem", word.removeprefix("-isystem")]
+    return [*own, *for_tool("-Xcompiler", word)]

@@ -11,7 +11,7 @@ from cushim.facts import reach
 from cushim.facts.clang import clang_of, own_toolkit_folder
 from cushim.facts.facts import Facts
 from cushim.facts.general import configured_toolkit
-from cushim.facts.job import NVCC, OPENMP, SYCL, Job, link_if_any
+from cushim.facts.job import NVCC, NVPTX, OPENMP, SYCL, Job, link_if_any
 from cushim.facts.local_gpu import local_gpus
 from cushim.gpus import NATIVE, number
 from cushim.toolkit import abilities
@@ -31,9 +31,14 @@ class Choice(NamedTuple):
 
 
 @cache
+def nvcc_toolkit(facts: Facts) -> Toolkit | None:
+    return toolkit_of(facts.compiler, "nvcc's own")
+
+
+@cache
 def choice_of(facts: Facts, job: Job) -> Choice:
     if job.kind == NVCC:
-        return Choice(toolkit_of(facts.compiler, "nvcc's own"))
+        return Choice(nvcc_toolkit(facts))
     if not job.needs:
         return Choice()
     if named := facts.command.value("--cuda-path"):
@@ -44,7 +49,9 @@ def choice_of(facts: Facts, job: Job) -> Choice:
         return Choice(folder=folder)
 
     def choose(toolkit: Toolkit, why: str) -> Choice:
-        at_hand = toolkit.is_same(own) or not (reach.reads_folder(job) or abilities.NVLINK in job.needs)
+        at_hand = toolkit.is_same(own) or not (
+            reach.reads_folder(job) or abilities.NVLINK in job.needs
+        )
         return Choice(toolkit, why, folder, at_hand and reach.serves(facts, job, toolkit, folder))
 
     configured = configured_toolkit(facts.settings)
@@ -77,6 +84,8 @@ def default_gpu(facts: Facts, job: Job, toolkit: Toolkit | None) -> str:
         return f"sm_{max(abilities.oldest_gpu(toolkit), 52)}" if toolkit else ""
     if job.kind == OPENMP and clang_of(facts).major > 14:
         return NATIVE
+    if job.kind == NVPTX and clang_of(facts).major > 16:
+        return "sm_30"  # In PTX. For a cubin it has no default.
     return "sm_50" if job.kind == SYCL else clang_of(facts).default_gpu
 
 
@@ -134,7 +143,9 @@ def _wanted_gpus(facts: Facts, job: Job) -> tuple[str, ...]:
 
 def _suits(facts: Facts, job: Job, toolkit: Toolkit) -> bool:
     """Does it serve the GPUs that are asked for, and can it read the objects?"""
-    if PTXAS in job.needs and any(abilities.rejects(toolkit, gpu) for gpu in _wanted_gpus(facts, job)):
+    if PTXAS in job.needs and any(
+        abilities.rejects(toolkit, gpu) for gpu in _wanted_gpus(facts, job)
+    ):
         return False
     link = link_if_any(facts) if job.held else None
     return not link or link.release[:1] <= (abilities.version(toolkit) or link.release)[:1]

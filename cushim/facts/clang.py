@@ -37,7 +37,11 @@ class Clang(NamedTuple):
 @cache
 def clang_of(facts: Facts) -> Clang:
     said = ask([facts.compiler, *_steering(facts), *_NO_TOOLKIT, *_DRY_CUDA], _traits)
-    named = re.search(r"(?:clang\S*|llvm)-(\d+)", os.path.realpath(facts.compiler)) if not said else None
+    named = (
+        re.search(r"(?:clang\S*|llvm)-(\d+)", os.path.realpath(facts.compiler))
+        if not said
+        else None
+    )
     major = said.get("major") or (int(named[1]) if named else _ASSUMED_MAJOR)
     by_version = Clang(
         answered=bool(said),

@@ -33,7 +33,9 @@ def driver_of(facts: Facts) -> Driver:
         return Driver((*variable, *SYSTEM_LIBRARY_FOLDERS))
     command = facts.command
     steering = [word for arg in command.all(*_STEERING) for word in command.typed(arg)]
-    said = ask([facts.compiler, *steering, "-###", os.devnull], _link_step, env={"LIBRARY_PATH": ""})
+    said = ask(
+        [facts.compiler, *steering, "-###", os.devnull], _link_step, env={"LIBRARY_PATH": ""}
+    )
     system = () if said.get("sysroot") else SYSTEM_LIBRARY_FOLDERS
     target = said.get("target", MULTIARCH).partition("-")[0]
     return Driver(

@@ -54,7 +54,9 @@ def _identify(name: str) -> Host:
     path = name if "/" in name else which(name)
     if not os.path.isfile(path):
         return Host(name, "", 0)
-    kind, _, major = ask([path, "-x", "c++", "-E", "-dM", os.devnull], _kind_and_major).partition(" ")
+    kind, _, major = ask([path, "-x", "c++", "-E", "-dM", os.devnull], _kind_and_major).partition(
+        " "
+    )
     return Host(path, kind, int(major or 0))
 
 

@@ -148,7 +148,11 @@ def _openmp(facts: Facts) -> Job | None:
     if not (compiles or held):
         return None
     pieces = [LIBDEVICE] if compiles else []
-    if compiles and generates_code(command) and not command.has("-foffload-lto", "-fopenmp-target-jit"):
+    if (
+        compiles
+        and generates_code(command)
+        and not command.has("-foffload-lto", "-fopenmp-target-jit")
+    ):
         pieces += [] if command.has("-S") and command.has("--cuda-device-only") else [PTXAS]
     if command.mode == LINK and not command.has("-fopenmp-target-jit"):
         pieces.append(NVLINK)

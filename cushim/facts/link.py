@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Iterable, Sequence
 from functools import cache, cached_property
 from typing import NamedTuple
@@ -12,6 +13,7 @@ from cushim.binary.archive import Archive
 from cushim.binary.objects import ARCHIVE, BITCODE, FOREIGN, OBJECT, OTHER, Object
 from cushim.binary.region import Damaged, Region
 from cushim.binary.resolver import (
+    ANY_RUNTIME_SYMBOL,
     REGISTER,
     RUNTIME,
     UNKNOWN,
@@ -20,6 +22,7 @@ from cushim.binary.resolver import (
     Input,
     Resolver,
     device_members,
+    is_device_link,
     is_device_runtime,
     is_runtime_symbol,
 )
@@ -27,7 +30,7 @@ from cushim.command import names, signs
 from cushim.command.dialects import DEVICE_LINK
 from cushim.command.linker import Item, LinkLine, link_line
 from cushim.command.parse import CUDA, PTX
-from cushim.facts.driver import driver_of
+from cushim.facts.driver import driver_of, loader_finds
 from cushim.facts.facts import Facts
 from cushim.gpus import in_order, runs_on
 
@@ -115,9 +118,52 @@ class Link:
         return {name for name in self.required if name.startswith(WRAPPER)}
 
     @property
+    def missing_device_runtime(self) -> set[str]:
+        return {name for name in self.missing_wrappers if "cuda_device_runtime" in name}
+
+    @property
+    def device_links(self) -> list[Object]:
+        return list(filter(is_device_link, self.modules))
+
+    @property
     def runtime_symbols(self) -> set[str]:
         """What the objects need of a CUDA runtime, if the link keeps none."""
-        return set() if self.runtime else set(filter(is_runtime_symbol, self.required))
+        if self.runtime or self.library_without_runtime:
+            return set()
+        # A device link that is still to come will need it too.
+        coming = {ANY_RUNTIME_SYMBOL} - self.defined if self.unlinked or self.offloaded else set()
+        return set(filter(is_runtime_symbol, self.required)) | coming
+
+    @property
+    def library_without_runtime(self) -> Object | None:
+        """A shared library that leaves the CUDA runtime to a program which has no shared one."""
+        kept = self.runtime and not self.runtime.path.endswith(".a")
+        needs = (signs.library_stem(name) for library in self.shared for name in library.needed)
+        if kept or "cudart" in needs or not self.line.checks_libraries:
+            return None
+        for library in filter(stands_alone, self.shared):
+            if any(map(is_runtime_symbol, library.undefined - self.defined)):
+                return library
+        return None
+
+    @property
+    def driver_symbols(self) -> set[str]:
+        """What the objects need of the driver's library, if that fails the link."""
+        wanted = self.required if self.line.strict else ()
+        return {name for name in wanted if name.startswith("cu") and name[2:3].isupper()}
+
+    @cached_property
+    def unfound_needs(self) -> list[tuple[str, Object]]:
+        """Each CUDA library that a shared library needs, and the linker will seek in vain."""
+        found: dict[str, Object] = {}
+        for library in self.shared if self.line.checks_libraries else ():
+            origin = os.path.dirname(os.path.abspath(library.place[0]))
+            folders = (*self.line.link_path, *self.line.run_path, *library.run_path)
+            folders = tuple(origin.join(re.split(r"\$\{?ORIGIN\}?", at)) for at in folders)
+            for name in filter(signs.is_cuda_library, library.needed):
+                if not loader_finds(name, folders):
+                    found.setdefault(name, library)
+        return list(found.items())
 
     @property
     def cxx_symbols(self) -> set[str]:
@@ -137,13 +183,18 @@ def link_of(facts: Facts) -> Link | None:
     if line.partial or driver.foreign:
         return None
     try:
-        paths = [item.file or find_library(facts, line, item.library, item.static) for item in line.items]
+        paths = [
+            item.file or find_library(facts, line, item.library, item.static) for item in line.items
+        ]
         inputs = [_input(item, path) for item, path in zip(line.items, paths)]
-        stems = [signs.library_stem(item.library or os.path.basename(item.file)) for item in line.items]
+        stems = [
+            signs.library_stem(item.library or os.path.basename(item.file)) for item in line.items
+        ]
         libraries = [
             Library(item, stem, path)
             for item, stem, path, one in zip(line.items, stems, paths, inputs)
-            if signs.is_cuda_library(stem) and (item.library or (one and one.kind != OBJECT and not item.arg.language))
+            if signs.is_cuda_library(stem)
+            and (item.library or (one and one.kind != OBJECT and not item.arg.language))
         ]
         link = Link(facts, line, list(filter(None, inputs)), libraries)
         if link.assumed and _lacks_something(facts, link):
@@ -167,12 +218,25 @@ def find_library(facts: Facts, line: LinkLine, name: str, static: bool) -> str:
     return ""
 
 
+def stands_alone(library: Object) -> bool:
+    """Does it need only libraries that are known not to define its CUDA symbols for it?"""
+    known = (*signs.SYSTEM_LIBRARIES, "stdc++", "c++", "c++abi")
+    return all(
+        name.startswith("ld") or signs.library_stem(name) in known or signs.is_cuda_library(name)
+        for name in library.needed
+    )
+
+
 def common_gpus(modules: Sequence[Object]) -> tuple[str, ...]:
     """Each GPU of the objects that all of them can serve. A link for any other would fail."""
 
     def served(gpu: str) -> bool:
         return all(
-            any(runs_on(image.gpu, gpu, image.code != "cubin") for image in module.images if image.gpu)
+            any(
+                runs_on(image.gpu, gpu, image.code != "cubin")
+                for image in module.images
+                if image.gpu
+            )
             for module in modules
         )
 
@@ -217,6 +281,7 @@ def _lacks_something(facts: Facts, link: Link) -> bool:
         link.unlinked
         or link.offloaded
         or link.runtime_symbols
+        or link.library_without_runtime
         or link.missing_wrappers
         or link.gpus_of(device.OPENMP)
         or any(map(link.lacks_device_link, link.shared))

@@ -6,13 +6,17 @@ import os
 from functools import cache
 from itertools import chain
 
-from cushim.binary.resolver import is_runtime_symbol
-from cushim.command.signs import is_cuda_library
+from cushim.binary.archive import Archive
+from cushim.binary.region import Damaged, Region
+from cushim.binary.resolver import device_members, is_runtime_symbol
+from cushim.command.linker import Item
+from cushim.command.signs import LOADER_FOLDERS, is_cuda_library
 from cushim.facts.choice import choice_of
 from cushim.facts.facts import Facts
 from cushim.facts.general import configured_toolkit
 from cushim.facts.job import job_of
-from cushim.facts.link import Link
+from cushim.facts.link import Link, newest_release
+from cushim.files import find_in
 from cushim.toolkit import abilities
 from cushim.toolkit.discover import distinct, hinted, in_sight
 from cushim.toolkit.layout import Toolkit, toolkit_at
@@ -59,6 +63,33 @@ def toolkit_for(facts: Facts, link: Link, *pieces: str) -> Toolkit | None:
     ranked = toolkits_for(facts, link)
     complete = (one for one in ranked if all(abilities.has(one, piece) for piece in wanted))
     return next(complete, ranked[0] if ranked else None)
+
+
+def library_in_toolkit(facts: Facts, link: Link, item: Item) -> tuple[Toolkit | None, str]:
+    """The file for a -l: in the link's toolkit, or else in another of the same major release."""
+    chosen = toolkit_for(facts, link)
+    if chosen is None:
+        return None, ""
+    for toolkit in (chosen, *toolkits_for(facts, link)):
+        path = toolkit.library(item.library, item.static)
+        if path and abilities.version(toolkit)[:1] == abilities.version(chosen)[:1]:
+            return toolkit, path
+    return chosen, ""
+
+
+def driver_library(facts: Facts, link: Link, stem: str) -> str:
+    """A stub of the driver's library, or the real one if it lacks only its unversioned name."""
+    stubs = (folder for toolkit in toolkits_for(facts, link) for folder in toolkit.stubs)
+    return find_in(stubs, f"lib{stem}.so") or find_in(LOADER_FOLDERS, f"lib{stem}.so.1")
+
+
+def archive_release(path: str) -> tuple[int, ...]:
+    try:
+        with Region.open(path) as region:
+            members = device_members(Archive(region, path))
+            return newest_release(module for _, module in members)
+    except (OSError, Damaged):
+        return ()
 
 
 def fit(toolkit: Toolkit, release: tuple[int, ...]) -> int:

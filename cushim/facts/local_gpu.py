@@ -11,13 +11,17 @@ from cushim.gpus import in_order, parse_gpu
 _COMPUTE_CAPABILITY = (75, 76)  # The driver API's attributes for its major and minor.
 
 
+def has_driver() -> bool:
+    return any(map(os.path.exists, ("/dev/nvidiactl", "/dev/dxg"))) or bool(which("nvidia-smi"))
+
+
 def local_gpus() -> tuple[str, ...]:
     """Each kind of GPU that a program started here would see."""
     visible = os.environ.get("CUDA_VISIBLE_DEVICES")
     if visible is not None and visible.strip() in ("", "-1", "NoDevFiles"):
         return ()
     smi = which("nvidia-smi")
-    if not smi and not any(map(os.path.exists, ("/dev/nvidiactl", "/dev/dxg"))):
+    if not has_driver():
         return ()
     key = [
         *("local GPUs", identity(smi), visible, os.environ.get("SLURM_JOB_ID")),

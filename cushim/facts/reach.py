@@ -22,17 +22,32 @@ def reads_folder(job: Job) -> bool:
     return job.kind != NVPTX and (HEADERS in job.needs or LIBDEVICE in job.needs)
 
 
+def links_device_code(job: Job) -> bool:
+    return job.kind == CLANG_CUDA and NVLINK in job.needs
+
+
+def folder_seen(facts: Facts) -> str:
+    """The toolkit folder that clang takes as the command stands. Empty if it finds none."""
+    return facts.command.value("--cuda-path") or own_toolkit_folder(facts)
+
+
 def serves(facts: Facts, job: Job, toolkit: Toolkit, folder: str) -> bool:
     """Is `folder` enough as clang's toolkit? Tools that -B can supply are not its concern."""
-    if NVLINK in job.needs and not is_own_tool(toolkit, tool_reached(facts, NVLINK, folder), folder):
+    if NVLINK in job.needs and not is_own_tool(
+        toolkit, tool_reached(facts, NVLINK, folder), folder
+    ):
         return False
     if not reads_folder(job):
         return True
     if not folder or not has_clang_shape(folder, not facts.command.has("-nogpulib")):
         return False
-    if clang_of(facts).major < 15 and not any(map(os.path.isdir, (f"{folder}/lib64", f"{folder}/lib"))):
+    if clang_of(facts).major < 15 and not any(
+        map(os.path.isdir, (f"{folder}/lib64", f"{folder}/lib"))
+    ):
         return False
-    if wants_old_libdevice(facts, job, folder) or links_with_old_fatbinary(facts, job, toolkit, folder):
+    if wants_old_libdevice(facts, job, folder) or links_with_old_fatbinary(
+        facts, job, toolkit, folder
+    ):
         return False
     if HEADERS in job.needs:
         seen = [f"{folder}/include", *facts.include_folders, "/usr/include"]
@@ -102,10 +117,11 @@ def needs_texture_template(facts: Facts, job: Job, toolkit: Toolkit) -> bool:
 
 
 def needs_fatbinary_bridge(facts: Facts, job: Job, toolkit: Toolkit) -> bool:
+    chosen = chosen_tool(facts, FATBINARY)
     return (
         FATBINARY in job.needs
         and clang_of(facts).uses_image_option
-        and not chosen_tool(facts, FATBINARY)
+        and (not chosen or same_file(chosen, toolkit.tool(FATBINARY)))
         and abilities.lacks_image_option(toolkit)
     )
 
@@ -113,8 +129,7 @@ def needs_fatbinary_bridge(facts: Facts, job: Job, toolkit: Toolkit) -> bool:
 def links_with_old_fatbinary(facts: Facts, job: Job, toolkit: Toolkit, folder: str) -> bool:
     """At a link of relocatable code clang ignores -B, so the bridge must be in the toolkit."""
     return (
-        job.kind == CLANG_CUDA
-        and NVLINK in job.needs
+        links_device_code(job)
         and same_file(f"{folder}/bin/{FATBINARY}", toolkit.tool(FATBINARY))
         and needs_fatbinary_bridge(facts, job, toolkit)
     )

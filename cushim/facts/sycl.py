@@ -72,7 +72,7 @@ def sycl_job(facts: Facts) -> Job | None:
     link = link_if_any(facts)
     held = link.gpus_of(device.SYCL) if link else ()
     targets = targets_of(facts)
-    if not held and not any(map(is_nvidia, targets)):
+    if not (any(map(is_nvidia, targets)) if targets else held):
         return None
     arg = command.last("-fsycl-targets")
     named = [(arg, gpu) for gpu in map(gpu_in, targets) if arg and gpu]

@@ -15,6 +15,8 @@ from cushim.gpus import NATIVE, in_order, number, runs_on
 from cushim.toolkit import abilities
 from cushim.toolkit.abilities import PTXAS
 
+DROP_UNSUPPORTED = "drop-unsupported-gpus"
+
 
 class Target(NamedTuple):
     gpus: tuple[str, ...]
@@ -24,6 +26,10 @@ class Target(NamedTuple):
 
 @cache
 def target_of(facts: Facts, job: Job) -> Target:
+    if gone := dropped(facts, job):
+        kept = Target(tuple(gpu for gpu in job.gpus if gpu not in gone))
+        target = kept if kept.gpus else chosen_target(facts, job) or fallback_target(facts, job)
+        return target._replace(why="")
     if (job.named and not job.native) or not (job.makes_code or job.native):
         return Target(job.gpus)
     local = local_gpus() if job.native else ()
@@ -48,6 +54,19 @@ def target_of(facts: Facts, job: Job) -> Target:
     return fallback._replace(why=fallback.why and f"{fault}; {fallback.why}")
 
 
+def unserved(facts: Facts, job: Job) -> list[str]:
+    """The GPUs that the command names, and is sure to fail for."""
+    if job.kind == OPENMP and not job.makes_code:
+        return []  # This link goes by its objects.
+    return [gpu for gpu in job.gpus if obstacle(facts, job, gpu)]
+
+
+def dropped(facts: Facts, job: Job) -> list[str]:
+    """Those of them that the user allows cushim to take out."""
+    allowed = facts.settings.rules.get(DROP_UNSUPPORTED) and job.kind != SYCL
+    return unserved(facts, job) if allowed and not facts.is_probe else []
+
+
 def chosen_target(facts: Facts, job: Job) -> Target | None:
     """The objects' GPUs, or those that the user set."""
     default = default_gpu(facts, job, choice_of(facts, job).toolkit)
@@ -70,11 +89,17 @@ def fallback_target(facts: Facts, job: Job) -> Target:
     nearest = []
     for gpu in local:
         older = [other for other in reversed(listed) if number(other) < number(gpu)]
-        usable = (one for one in (gpu, *older) if number(one) >= oldest and not obstacle(facts, job, one))
+        usable = (
+            one for one in (gpu, *older) if number(one) >= oldest and not obstacle(facts, job, one)
+        )
         nearest.append(next(usable, ""))
     if local and all(nearest):
         exact = tuple(nearest) == local
-        why = "it is this machine's GPU" if exact else f"it is the nearest to this machine's {local[-1]}"
+        why = (
+            "it is this machine's GPU"
+            if exact
+            else f"it is the nearest to this machine's {local[-1]}"
+        )
         return Target(in_order(nearest), why, guessed=not exact)
     shared = (gpu for gpu in listed or [f"sm_{max(oldest, 52)}"] if not obstacle(facts, job, gpu))
     gpu = next(shared, "")
@@ -91,8 +116,8 @@ def obstacle(facts: Facts, job: Job, gpu: str) -> str:
     if toolkit is None or PTXAS not in job.needs or not abilities.rejects(toolkit, gpu):
         return ""
     listed = abilities.gpus(toolkit)
-    dropped = number(gpu) < number(listed[0])
-    verb, age = ("has dropped", "an older") if dropped else ("does not know", "a newer")
+    too_old = number(gpu) < number(listed[0])
+    verb, age = ("has dropped", "an older") if too_old else ("does not know", "a newer")
     served = f"one of its GPUs ({listed[0]} to {listed[-1]})"
     return f"{abilities.label(toolkit)} {verb} {gpu}: use {age} toolkit, or {served}"
 

@@ -45,16 +45,30 @@ def with_sources_compiled(facts: Facts, inputs: Sequence[Input]) -> list[Input]:
                 language = ["-x", "ir"]
             elif one.kind in (UNKNOWN, UNKNOWN_CUDA) and one.path in sources:
                 anywhere = facts.family == names.NVCC
-                chosen = [x for x in command.all("-x") if anywhere or x.start < sources[one.path].start]
+                chosen = [
+                    x for x in command.all("-x") if anywhere or x.start < sources[one.path].start
+                ]
                 language = list(command.typed(chosen[-1])) if chosen else []
             else:
                 continue
             if not os.path.isfile(one.path) or one.path.startswith("/dev/"):
                 continue  # Reading a pipe would leave the compiler nothing.
-            argv = [facts.compiler, *options, *modules, "-w", *language, "-c", one.path, "-o", output]
+            argv = [
+                facts.compiler,
+                *options,
+                *modules,
+                "-w",
+                *language,
+                "-c",
+                one.path,
+                "-o",
+                output,
+            ]
             if probe.run(argv, _NO_NVCC_FLAGS, timeout=None)[0] == 0:
                 try:
-                    learnt[index] = one._replace(kind=OBJECT, known=read_object(one.path, (output, 0, -1)))
+                    learnt[index] = one._replace(
+                        kind=OBJECT, known=read_object(one.path, (output, 0, -1))
+                    )
                 except Damaged:
                     continue
     return learnt

@@ -12,9 +12,9 @@ from cushim.command.nvcc_words import gpu_options
 from cushim.edits import Step, StepFailed
 from cushim.facts.trial import undefined_libdevice_names
 from cushim.files import identity, which
+from cushim.steps.folders import view_of
 from cushim.steps.libdevice import compile_functions
 from cushim.steps.products import is_made, making, product_path, run_tool
-from cushim.toolkit import view
 from cushim.toolkit.layout import WHEELS, Toolkit
 
 
@@ -25,47 +25,53 @@ def with_nvcc(
     gpus: Sequence[str],
     driver: str,
     output: str,
-) -> tuple[str, Step]:
-    """The object to add to the link, and the step that makes it."""
+) -> tuple[str, list[Step]]:
+    """The object to add to the link, and the steps that make it."""
     # nvcc from the wheels finds its own libraries only when it runs from a view.
-    nvcc = f"{view.path_of(toolkit)}/bin/nvcc" if toolkit.layout == WHEELS else toolkit.tool("nvcc")
+    folder, view_step = view_of(toolkit)
+    in_view = toolkit.layout == WHEELS
+    nvcc = f"{folder}/bin/nvcc" if in_view else toolkit.tool("nvcc")
     host = [] if which("gcc") else ["-ccbin", driver]
-    lto = ["-dlto"] if any(map(needs_lto, (*modules, *spare))) else []
+    lto = ["-dlto"] if any(module.only_lto for module in (*modules, *spare)) else []
     base = [nvcc, *host, *gpu_options(gpus, ptx=False), *lto, "-Xcompiler", "-fPIC", "-dlink"]
     path = _path(output, [identity(toolkit.tool("nvcc")), *base], [*modules, *spare])
 
     def run() -> None:
         if is_made(path):
             return
-        if toolkit.layout == WHEELS:
-            view.ensure(toolkit)
         with making(path) as scratch:
             target = ["-o", f"{scratch}/{os.path.basename(path)}"]
             _link([*base, *target], modules, spare, scratch, toolkit, gpus)
 
     by_hand = (*base, *dict.fromkeys(module.place[0] for module in (*modules, *spare)), "-o", path)
-    return path, Step("run the device link", run, by_hand)
+    step = Step("run the device link", run, by_hand)
+    return path, [view_step, step] if in_view else [step]
 
 
 def with_clang(
-    clang: str, modules: Sequence[Object], env: dict[str, str], output: str
+    clang: str, modules: Sequence[Object], spare: Sequence[Object], env: dict[str, str], output: str
 ) -> tuple[str, Step]:
     """One object with the host code of clang's new-driver objects and their linked device code."""
     base = [clang, "--offload-link", "-r"]
-    path = _path(output, [identity(clang), env], modules)
+    path = _path(output, [identity(clang), env], [*modules, *spare])
 
     def run() -> None:
-        if not is_made(path):
-            with making(path) as scratch:
-                files = _as_files(modules, scratch)
-                run_tool([*base, *files, "-o", f"{scratch}/{os.path.basename(path)}"], scratch, env)
+        if is_made(path):
+            return
+        with making(path) as scratch:
+            argv = [*base, "-o", f"{scratch}/{os.path.basename(path)}"]
+            files = _as_files([*modules, *spare], scratch)
+            try:
+                run_tool([*argv, *files[: len(modules)]], scratch, env)
+            except StepFailed:
+                if not spare:
+                    raise
+                run_tool([*argv, *files], scratch, env)  # The device code calls further.
 
-    by_hand = (*base, *dict.fromkeys(module.place[0] for module in modules), "-o", path)
+    settings = (f"{name}={value}" for name, value in env.items())
+    inputs = dict.fromkeys(module.place[0] for module in modules)
+    by_hand = ("env", *settings, *base, *inputs, "-o", path)
     return path, Step("run clang's device link", run, by_hand)
-
-
-def needs_lto(module: Object) -> bool:
-    return all(image.code == "lto" for image in module.images)
 
 
 def _path(output: str, settings: Sequence[object], modules: Sequence[Object]) -> str:

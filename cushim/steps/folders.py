@@ -10,7 +10,9 @@ from cushim.tree import Tree
 
 def view_of(toolkit: Toolkit, variant: str = view.PLAIN) -> tuple[str, Step]:
     path = view.path_of(toolkit, variant)
-    return path, Step(f"make the view {path} of {toolkit.root}", lambda: view.ensure(toolkit, variant))
+    return path, Step(
+        f"make the view {path} of {toolkit.root}", lambda: view.ensure(toolkit, variant)
+    )
 
 
 def bridge_of(files: Tree) -> tuple[str, Step]:
@@ -19,7 +21,7 @@ def bridge_of(files: Tree) -> tuple[str, Step]:
 
 
 def tools_of(toolkit: Toolkit) -> tuple[str, list[Step]]:
-    """A folder with the toolkit's programs, and no other package's `as` or `ld` to get in the way."""
+    """A folder with the toolkit's programs, and no other package's `as` or `ld` in the way."""
     if len(toolkit.bins) == 1 and not toolkit.shares_prefix:
         return toolkit.bins[0], []
     path, step = view_of(toolkit)

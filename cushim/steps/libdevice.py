@@ -14,7 +14,9 @@ from cushim.toolkit.layout import Toolkit
 _FATBIN = "libdevice.fatbin"
 
 
-def for_device_link(toolkit: Toolkit, names: Sequence[str], gpus: Sequence[str]) -> tuple[str, Step]:
+def for_device_link(
+    toolkit: Toolkit, names: Sequence[str], gpus: Sequence[str]
+) -> tuple[str, Step]:
     wanted = [toolkit.root, *names, *gpus]
     path = product_path(["libdevice", *wanted], [identity(toolkit.libdevice), *wanted], _FATBIN)
 
@@ -26,7 +28,9 @@ def for_device_link(toolkit: Toolkit, names: Sequence[str], gpus: Sequence[str])
     return path, Step(f"compile {', '.join(names)} from libdevice", run)
 
 
-def compile_functions(toolkit: Toolkit, names: Sequence[str], gpus: Sequence[str], scratch: str) -> str:
+def compile_functions(
+    toolkit: Toolkit, names: Sequence[str], gpus: Sequence[str], scratch: str
+) -> str:
     """A fatbin for nvlink. An object would have to join the host link too, and this need not."""
     from cushim.toolkit.nvvm import LibdeviceError, functions_as_ptx
 
@@ -50,7 +54,15 @@ def linked_into(clang: str, target: str, source: str, libdevice: str) -> tuple[s
     name = os.path.splitext(os.path.basename(source))[0] + ".bc"
     inputs = [*map(identity, (clang, os.path.abspath(source), libdevice)), target]
     path = product_path(["libdevice", source], inputs, name)
-    to_bitcode = (clang, f"--target={target}", "-w", "-c", "-emit-llvm", "-Xclang", "-disable-llvm-passes")
+    to_bitcode = (
+        clang,
+        f"--target={target}",
+        "-w",
+        "-c",
+        "-emit-llvm",
+        "-Xclang",
+        "-disable-llvm-passes",
+    )
 
     def linking(bitcode: str, output: str) -> tuple[str, ...]:
         links = ("-mlink-bitcode-file", bitcode, "-mlink-builtin-bitcode", libdevice)
@@ -64,4 +76,4 @@ def linked_into(clang: str, target: str, source: str, libdevice: str) -> tuple[s
                 run_tool([*to_bitcode, "-x", "ir", source, "-o", bitcode], scratch)
                 run_tool(linking(bitcode, f"{scratch}/{name}"), scratch)
 
-    return path, Step(f"link libdevice into {source}", run, linking(source, path))
+    return path, Step(f"link libdevice into {source}", run)

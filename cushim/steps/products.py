@@ -17,11 +17,13 @@ MIN_AGE = 600  # A younger one may belong to a link that is still running.
 
 
 def product_path(purpose: Sequence[object], inputs: Sequence[object], name: str) -> str:
-    """One folder for each purpose, such as one link's output, holds that purpose's newest product."""
+    """Each purpose, such as one link's output, has a folder for its newest products."""
     import hashlib
 
     state = hashlib.sha256(ascii(inputs).encode()).hexdigest()[:24]
-    return os.path.join(own_folder("cache"), "products", short_hash(os.getcwd(), *purpose), state, name)
+    return os.path.join(
+        own_folder("cache"), "products", short_hash(os.getcwd(), *purpose), state, name
+    )
 
 
 @contextlib.contextmanager

@@ -82,6 +82,19 @@ def lack(toolkit: Toolkit, piece: str) -> str:
     return f"{label(toolkit)} has no {piece} (install {package})"
 
 
+def lack_library(toolkit: Toolkit, stem: str) -> str:
+    """The same for a library, whose packages bear its name."""
+    if stem.startswith("cuda"):
+        return lack(toolkit, RUNTIME)
+    name = stem.lower().partition("_")[0].removesuffix("lt")
+    name = {"nvrtc": "cuda-nvrtc", "cupti": "cuda-cupti"}.get(name, name)
+    package = {
+        WHEELS: f"nvidia-{name}" + ("-cu12" if toolkit.root.endswith("/nvidia") else ""),
+        CONDA: f"{name if name.startswith('cuda-') else 'lib' + name}-dev",
+    }.get(toolkit.layout, f"the development package of {name}")
+    return f"{label(toolkit)} has no lib{stem} (install {package})"
+
+
 def gpus(toolkit: Toolkit) -> tuple[str, ...]:
     """Every GPU that the toolkit makes code for, oldest first. Empty if it does not say."""
     ptxas, nvcc = toolkit.tool(PTXAS), toolkit.tool(NVCC)

@@ -33,7 +33,9 @@ exec REAL "$@"
 
 
 def empty_headers(names: list[str]) -> dict[str, bytes]:
-    return dict.fromkeys(names, b"// Made by cushim. clang includes this, and needs nothing in it.\n")
+    return dict.fromkeys(
+        names, b"// Made by cushim. clang includes this, and needs nothing in it.\n"
+    )
 
 
 def fatbinary(toolkit: Toolkit) -> dict[str, bytes]:

@@ -126,7 +126,9 @@ def _describe(root: str, found: str) -> Toolkit | None:
         includes = (f"{root}/include/cuda",)
     else:
         includes = tuple(
-            folder for at in roots for folder in _existing(f"{at}/include", f"{at}/{TARGET}/include")[:1]
+            folder
+            for at in roots
+            for folder in _existing(f"{at}/include", f"{at}/{TARGET}/include")[:1]
         )
     parts = ("lib64", f"{TARGET}/lib", f"lib/{MULTIARCH}", "lib")
     toolkit = Toolkit(

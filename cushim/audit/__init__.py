@@ -1,0 +1,1 @@
+"""What the user-facing commands know: reading the log, known faults, and the machine's health."""

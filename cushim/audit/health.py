@@ -1,0 +1,74 @@
+"""The checks behind `cushim doctor`."""
+
+from __future__ import annotations
+
+import os
+import shutil
+import tempfile
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from cushim import probe
+from cushim.command.names import CLANG, NVCC, family_of
+from cushim.files import is_compiler_cache, is_shim_folder, which
+from cushim.setup.folder import OFFERED, Shims
+from cushim.toolkit import abilities
+from cushim.toolkit.layout import Toolkit
+
+_KERNEL = """\
+#include <math.h>
+__global__ void exponentiate(float *x) { *x = expf(*x); }
+int main() { exponentiate<<<1, 1>>>(nullptr); }
+"""
+
+
+class Trial(NamedTuple):
+    name: str
+    bare: bool
+    shimmed: bool
+    output: str  # Of the shimmed build, if it failed.
+
+
+def missing_pieces(toolkit: Toolkit) -> list[str]:
+    absent = (piece for piece in abilities.PIECES if not abilities.has(toolkit, piece))
+    return [abilities.lack(toolkit, piece) for piece in absent]
+
+
+def warnings(shims: Shims) -> Iterator[str]:
+    first = {name: shutil.which(name) or "" for name in shims.tools}
+    passed_by = [name for name, at in first.items() if not is_shim_folder(os.path.dirname(at))]
+    cached = [name for name in passed_by if is_compiler_cache(first[name])]
+    if len(passed_by) == len(first) and not cached:
+        yield "the shims are not first on PATH: use `cushim run`, or `cushim env`"
+    elif names := [name for name in passed_by if name not in cached]:
+        yield f"the shims are not first on PATH for {', '.join(names)}"
+    if "CUSHIM_CCACHE_CHECK" not in os.environ and (cached or shutil.which("ccache")):
+        place = f"stands in front of {', '.join(cached)}" if cached else "may be put in front"
+        yield (
+            f"ccache {place}, as Meson does unasked; outside `cushim run` and `cushim env` "
+            "it can then return an object for another GPU or toolkit"
+        )
+    if os.environ.get("CUSHIM_DISABLE", "0") not in ("", "0"):
+        yield "CUSHIM_DISABLE is set, so the shims change nothing"
+
+
+def trials(shims: Shims) -> Iterator[Trial]:
+    """Build one kernel with each CUDA compiler, once however many names it has."""
+    seen = set()
+    for name, tool in sorted(shims.tools.items()):
+        real = os.path.realpath(which(name) if is_compiler_cache(tool.path) else tool.path)
+        builds_cuda = family_of(name) == NVCC or (family_of(name) == CLANG and "++" in name)
+        if (builds_cuda or name == "nvc++") and real not in seen:
+            seen.add(real)
+            bare = tool.origin != OFFERED and not _build(tool.path)[0]
+            status, output = _build(f"{shims.bin}/{name}")
+            yield Trial(name, bare, not status, output if status else "")
+
+
+def _build(compiler: str) -> tuple[int, str]:
+    with tempfile.TemporaryDirectory(prefix="cushim-") as scratch:
+        with open(f"{scratch}/kernel.cu", "w", encoding="utf-8") as file:
+            file.write(_KERNEL)
+        argv = [compiler, f"{scratch}/kernel.cu", "-o", f"{scratch}/app"]
+        # The user's log is for the user's builds.
+        return probe.run(argv, {"CUSHIM_LOG": os.devnull, "CUSHIM_DRY_RUN": "0"}, timeout=600)

@@ -1,0 +1,67 @@
+"""What every subcommand shares: its errors and its output."""
+
+from __future__ import annotations
+
+import json
+import os
+import sys
+from collections.abc import Sequence
+
+from plumbum import cli
+
+from cushim import config
+from cushim.rules import registry
+from cushim.text import printable
+
+
+class Failure(Exception):
+    """The command cannot go on. The message names the cause."""
+
+
+class Subcommand(cli.Application):
+    ALLOW_ABBREV = False
+
+    @property
+    def settings(self) -> config.Settings:
+        return config.load(registry.names)
+
+
+class Reporting(Subcommand):
+    as_json = cli.Flag("--json", help="Print JSON")
+
+
+def say(*lines: str) -> None:
+    for line in lines:
+        print(printable(line))
+
+
+def heading(text: str) -> None:
+    styled = sys.stdout.isatty() and not os.environ.get("NO_COLOR")
+    print(f"\x1b[1m{printable(text)}\x1b[0m" if styled else printable(text))
+
+
+def table(rows: Sequence[Sequence[str]], indent: str = "") -> list[str]:
+    widths = [max(map(len, column)) for column in zip(*rows)]
+    return [indent + "  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
+
+
+def say_json(value: object) -> None:
+    print(json.dumps(value, indent=2))
+
+
+def say_exactly(text: str) -> None:
+    """For a path or shell code, which a program reads."""
+    sys.stdout.buffer.write(os.fsencode(text + "\n"))
+
+
+def warn(text: str) -> None:
+    print(f"cushim: {printable(text)}", file=sys.stderr)
+
+
+def read_input(path: str, limit: int) -> bytes:
+    """A file's contents, or for `-` those of stdin."""
+    with open(0 if path == "-" else path, "rb") as file:
+        data = file.read(limit + 1)
+    if len(data) > limit:
+        raise Failure(f"{'stdin' if path == '-' else path} is over {limit >> 20} MiB, the limit")
+    return data

@@ -1,0 +1,47 @@
+from __future__ import annotations
+
+import os
+
+import shellingham
+from plumbum import cli
+
+from cushim.cli.base import Failure, Reporting, say_exactly, say_json, warn
+from cushim.setup import shells, variables
+
+
+class Env(Reporting):
+    """Print the set-up of `cushim run` as shell code
+
+    bash, zsh: eval "$(cushim env)"
+
+    fish: cushim env | source
+
+    tcsh: eval "`cushim env`"
+    """
+
+    shell = cli.SwitchAttr("--shell", str, argname="NAME", help="bash, zsh, fish or tcsh")
+    undo = cli.Flag("--undo", help="Print code that takes the set-up back")
+
+    def main(self) -> None:
+        shell = "" if self.as_json else self._shell()
+        before = dict(os.environ)
+        if self.undo:
+            variables.undo()
+        else:
+            variables.apply(warn)
+        names = sorted({*before, *os.environ})
+        changes = {name: os.environ.get(name) for name in names}
+        changes = {name: value for name, value in changes.items() if value != before.get(name)}
+        if self.as_json:
+            say_json(changes)
+        elif changes:
+            say_exactly("\n".join(shells.script(shell, changes)))
+
+    def _shell(self) -> str:
+        try:
+            name = os.path.basename(self.shell or shellingham.detect_shell()[0]).lower()
+        except shellingham.ShellDetectionFailure as error:
+            raise Failure("cannot tell which shell this is: pass --shell") from error
+        if name not in shells.SHELLS:
+            raise Failure(f"cannot write for {name}: pass --shell with {', '.join(shells.SHELLS)}")
+        return name

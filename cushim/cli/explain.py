@@ -1,0 +1,64 @@
+from __future__ import annotations
+
+import os
+
+from cushim.call import record_of
+from cushim.cli.base import Failure, Reporting, heading, say, say_json
+from cushim.cli.log import remarks
+from cushim.command.names import family_of
+from cushim.edits import REFUSAL, StepFailed
+from cushim.facts.facts import Facts, resolve
+from cushim.files import is_shim_folder, on_path
+from cushim.planner import Plan, plan
+from cushim.rules import registry
+from cushim.text import pasteable
+
+
+class Explain(Reporting):
+    """Show what cushim would make of one compiler command, and build nothing"""
+
+    USAGE = "    cushim explain [SWITCHES] -- COMPILER ARGUMENTS...\n"
+
+    def main(self, *command: str) -> int:
+        if not command:
+            raise Failure("name the command, as in `cushim explain -- clang++ kernel.cu`")
+        facts = self._facts(command[0], command[1:])
+        planned = plan(facts)
+        try:
+            # The views and bridges must exist for the command to be pasted.
+            for step in planned.steps:
+                if not step.command:
+                    step.run()
+        except StepFailed as error:
+            raise Failure(f"could not {step.title}: {error}") from error
+        record = record_of(facts, planned, dry_run=True)
+        if self.as_json:
+            say_json({**record, "command": _as_shell_code(planned)})
+        else:
+            heading("Changes" if record["changes"] else "No change")
+            say(*remarks(record))
+            heading("Command")
+            say(_as_shell_code(planned))
+        return 2 if planned.of_kind(REFUSAL) else 0
+
+    def _facts(self, program: str, argv: tuple[str, ...]) -> Facts:
+        folder, name = os.path.split(program)
+        if not family_of(name):
+            raise Failure(f"{name} is not a compiler that cushim wraps; for a build, use `run`")
+        real = self.settings.tools.get(name) or next(on_path(name), "")
+        if folder and not is_shim_folder(folder):
+            real = program if os.access(program, os.X_OK) else ""
+        facts = resolve(name, real, "", argv, registry.names)
+        if not facts.call.tool or (folder and not os.path.exists(program)):
+            raise Failure(f"there is no {program}" + ("" if folder else " on PATH"))
+        return facts
+
+
+def _as_shell_code(planned: Plan) -> str:
+    commands = []
+    for step in planned.steps:
+        if step.command:  # Its last word is what it makes.
+            commands += [("mkdir", "-p", os.path.dirname(step.command[-1])), step.command]
+    settings = [f"{name}={value}" for name, value in planned.env.items()]
+    commands.append((*(["env", *settings] if settings else []), planned.tool, *planned.argv))
+    return " && ".join(map(pasteable, commands))

@@ -1,0 +1,57 @@
+"""The `cushim` command."""
+
+from __future__ import annotations
+
+import signal
+import sys
+
+from plumbum import cli
+
+from cushim import __version__
+from cushim.cli.base import Failure, warn
+from cushim.config_values import InvalidSetting
+
+SUBCOMMANDS = (
+    *("shims", "run", "env", "explain", "log", "report"),
+    *("doctor", "diagnose", "rules", "toolkit", "libdevice"),
+)
+
+
+class Cushim(cli.Application):
+    """Compiler wrappers that repair CUDA builds and log every change."""
+
+    PROGNAME = "cushim"
+    VERSION = __version__
+
+    def main(self, *words: str) -> int:
+        if words:
+            raise Failure(f"there is no command {words[0]!r}; there are {', '.join(SUBCOMMANDS)}")
+        if not self.nested_command:
+            self.help()
+            return 2
+        return 0
+
+
+for _name in SUBCOMMANDS:
+    Cushim.subcommand(_name, f"cushim.cli.{_name}.{_name.title()}")
+
+
+def main() -> None:
+    # Python ignores these, and would hand that on to a build or print a traceback into `head`.
+    for number in (signal.SIGPIPE, signal.SIGXFSZ):
+        signal.signal(number, signal.SIG_DFL)
+    try:
+        Cushim.run(_with_dashes(sys.argv))
+    except (Failure, InvalidSetting, OSError) as error:
+        warn(str(error))
+        sys.exit(2)
+    except KeyboardInterrupt:
+        sys.exit(128 + signal.SIGINT)
+
+
+def _with_dashes(argv: list[str]) -> list[str]:
+    """In `cushim run make -j`, the options after the first plain word are make's."""
+    if argv[1:2] not in (["run"], ["explain"]):
+        return argv
+    at = next((at for at, word in enumerate(argv[2:], 2) if word == "--" or word[:1] != "-"), 0)
+    return [*argv[:at], "--", *argv[at:]] if at and argv[at] != "--" else argv

@@ -1,0 +1,43 @@
+"""What `cushim log` and `cushim report` share: which logs they read, and the filters."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator, Sequence
+
+from plumbum import cli
+
+from cushim.audit import records
+from cushim.call import STEP
+from cushim.cli.base import Reporting, warn
+from cushim.config_values import known, split_items
+from cushim.files import own_folder
+from cushim.log import Record
+from cushim.planner import INSPECTION, SETTINGS
+from cushim.rules import registry
+
+
+class Reading(Reporting):
+    since = cli.SwitchAttr("--since", str, argname="TIME", help="From 90m, 2d or 2026-01-31 on")
+    until = cli.SwitchAttr("--until", str, argname="TIME", help="Up to this time")
+    rule = cli.SwitchAttr("--rule", str, list=True, argname="NAME", help="Only this rule's calls")
+    tool = cli.SwitchAttr("--tool", str, list=True, argname="NAME", help="Only this tool's calls")
+    folder = cli.SwitchAttr("--folder", str, argname="DIR", help="Only calls made in or under it")
+
+    def records(self, places: Sequence[str]) -> Iterator[Record]:
+        """From the named files and folders, or else from where the shims write."""
+        wanted = records.Filter(
+            since=records.stamp_of(self.since) if self.since else "",
+            until=records.stamp_of(self.until) if self.until else "",
+            rules=rule_names(self.rule, "--rule"),
+            tools=split_items(self.tool),
+            folder=os.path.realpath(self.folder) if self.folder else "",
+        )
+        places = places or list(filter(os.path.exists, [self.settings.log or own_folder("state")]))
+        return filter(wanted.admits, records.read(records.files_at(places), warn))
+
+
+def rule_names(values: object, option: str) -> list[str]:
+    typed = split_items(values)
+    valid = [*registry.names(), SETTINGS, INSPECTION, STEP] if typed else []
+    return [known(name, valid, f"{option}: unknown rule") for name in typed]

@@ -1,0 +1,74 @@
+from __future__ import annotations
+
+from collections import Counter
+from typing import NamedTuple
+
+from plumbum import cli
+
+from cushim.cli.base import heading, say, say_json, table, warn
+from cushim.cli.reading import Reading, rule_names
+from cushim.rules import registry
+
+_NO_RECORDS = (
+    "No records: either nothing needed changing, or no shim was called.",
+    "To tell which, build with `cushim run --trace` or CUSHIM_TRACE=1, which log every call.",
+    "If there is still no record, no shim was called.",
+)
+_TITLES = {
+    ("change", False): "Changes",
+    ("change", True): "Changes to build-system probes",
+    ("explanation", False): "Failures that were explained",
+    ("refusal", False): "Calls that an invalid setting stopped",
+    ("note", False): "Doubts",
+}
+
+
+class Row(NamedTuple):
+    kind: str
+    probe: bool
+    tool: str
+    rule: str
+
+
+class Report(Reading):
+    """Count the changes by tool and rule, with the lasting fix for each"""
+
+    check = cli.Flag("--check", help="Exit 1 if there is a change that is not allowed")
+    allow = cli.SwitchAttr("--allow", str, list=True, argname="RULES", help="Allow these rules")
+
+    def main(self, *logs: str) -> int:
+        allowed, only = rule_names(self.allow, "--allow"), rule_names(self.rule, "--rule")
+        counts: Counter[Row] = Counter()
+        calls = changed = 0
+        for record in self.records(logs):
+            calls += 1
+            changed += bool(record["changes"])
+            found = {("change", change["rule"]) for change in record["changes"]}
+            found |= {(note["kind"], note["rule"]) for note in record["notes"]}
+            for kind, rule in found:
+                if rule in only or not only:
+                    counts[Row(kind, bool(record.get("probe")), record["name"], rule)] += 1
+        fixes = {rule.name: rule.fix for rule in registry.every_rule()}
+        rows = [(row, count, fixes.get(row.rule, "")) for row, count in counts.most_common()]
+        forbidden = sorted({row.rule for row in counts if row.kind == "change"} - set(allowed))
+        if self.as_json:
+            listed = [{**row._asdict(), "count": count, "fix": fix} for row, count, fix in rows]
+            say_json({"calls": calls, "changed": changed, "rows": listed, "not_allowed": forbidden})
+        else:
+            _show(rows, calls, changed)
+        if self.check and forbidden:
+            warn(f"changes outside the allowed list: {', '.join(forbidden)}")
+        return int(bool(self.check and forbidden))
+
+
+def _show(rows: list[tuple[Row, int, str]], calls: int, changed: int) -> None:
+    for section, title in _TITLES.items():
+        cells = [(str(n), row.tool, row.rule, fix) for row, n, fix in rows if row[:2] == section]
+        if cells:
+            heading(title)
+            say(*table([("calls", "tool", "rule", "lasting fix"), *cells], "  "), "")
+    if not calls:
+        say(*_NO_RECORDS)
+    else:
+        outcome = f"{changed} changed" if rows else "and nothing needed changing"
+        say(f"{calls} {'call' if calls == 1 else 'calls'} logged, {outcome}.")

@@ -1,0 +1,56 @@
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from plumbum import cli
+
+from cushim.cli.base import Reporting, heading, say, say_json, table
+from cushim.config_values import known
+from cushim.rules import registry
+
+_PREFACE = """\
+# Rules
+
+A rule has one name in the log, the config, `cushim report` and `cushim diagnose`. Each can be
+turned off [in the config](config.md). A rule with no repair prints one `cushim: ` line when the
+command is sure to fail, and otherwise leaves a note in the log. This page is the output of
+`cushim rules --markdown`."""
+
+
+class Rules(Reporting):
+    """List the rules, or describe the named ones"""
+
+    markdown = cli.Flag("--markdown", help="Print the reference page")
+
+    def main(self, *names: str) -> None:
+        wanted = [known(name, registry.names(), "unknown rule") for name in names]
+        rules = [rule for rule in registry.every_rule() if rule.name in wanted or not wanted]
+        switched = self.settings.rules
+        on = {rule.name: switched.get(rule.name, rule.default) for rule in rules}
+        if self.markdown:
+            print("\n".join(reference()))
+        elif self.as_json:
+            keys = ("name", "cause", "repair", "fix", "symptom", "default")
+            say_json(
+                [{**{k: getattr(rule, k) for k in keys}, "on": on[rule.name]} for rule in rules]
+            )
+        elif not wanted:
+            say(
+                *table(
+                    [(rule.name, "on" if on[rule.name] else "off", rule.cause) for rule in rules]
+                )
+            )
+        else:
+            for rule in rules:
+                heading(f"{rule.name} ({'on' if on[rule.name] else 'off'})")
+                say(f"  fault        {rule.cause}", f"  repair       {rule.repair or 'none'}")
+                say(f"  lasting fix  {rule.fix}")
+
+
+def reference() -> Iterator[str]:
+    yield _PREFACE
+    for family, title in registry.FAMILIES.items():
+        yield f"\n## {title}\n\n| rule | fault | repair | lasting fix |\n| --- | --- | --- | --- |"
+        for rule in registry.rules_of(family):
+            name = f"`{rule.name}`" + ("" if rule.default else " (off unless enabled)")
+            yield f"| {name} | {rule.cause} | {rule.repair or 'none'} | {rule.fix} |"

@@ -1,0 +1,11 @@
+from __future__ import annotations
+
+from cushim.cli.base import Subcommand, say_exactly
+from cushim.setup.folder import make_shims
+
+
+class Shims(Subcommand):
+    """Make the folder of shims for this environment, and print it, to go first on PATH"""
+
+    def main(self) -> None:
+        say_exactly(make_shims(self.settings).bin)

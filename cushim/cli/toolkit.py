@@ -1,0 +1,45 @@
+from __future__ import annotations
+
+from typing import Any
+
+from cushim.audit.health import missing_pieces
+from cushim.cli.base import Reporting, say_exactly, say_json, warn
+from cushim.config import Settings
+from cushim.facts.choice import INSTALL_ONE
+from cushim.facts.general import general_toolkit
+from cushim.toolkit import abilities, layout, view
+from cushim.toolkit.discover import LOOKED
+
+
+class Toolkit(Reporting):
+    """Print the chosen toolkit's root, fit for CUDA_HOME or CUDAToolkit_ROOT"""
+
+    def main(self) -> int:
+        settings = self.settings
+        toolkit = general_toolkit(settings)
+        if toolkit is None:
+            warn(f"no CUDA toolkit was found (looked in {LOOKED}): {INSTALL_ONE}")
+            return 1
+        root = view.root_for_builds(toolkit)
+        if self.as_json:
+            say_json({**described(toolkit, toolkit, settings), "home": root})
+        else:
+            say_exactly(root)
+        return 0
+
+
+def described(
+    toolkit: layout.Toolkit, chosen: layout.Toolkit | None, settings: Settings
+) -> dict[str, Any]:
+    is_chosen = toolkit.is_same(chosen)
+    why = "it comes first among the most complete ones that serve the GPUs that are set"
+    return {
+        "root": toolkit.root,
+        "layout": toolkit.layout,
+        "version": abilities.dotted(abilities.version(toolkit)) or "unknown",
+        "found": toolkit.found,
+        "gpus": abilities.gpus(toolkit),
+        "missing": missing_pieces(toolkit),
+        "chosen": is_chosen,
+        "why": "" if not is_chosen else f"{toolkit.found} names it" if settings.cuda_path else why,
+    }

@@ -1,0 +1,78 @@
+"""What an older clang expects and a newer toolkit no longer has."""
+
+from __future__ import annotations
+
+import os
+
+from cushim.edits import Finding, change
+from cushim.facts import reach
+from cushim.facts.choice import choice_of
+from cushim.facts.facts import Facts
+from cushim.facts.job import Job
+from cushim.rules.rule import Findings, rule
+from cushim.steps.folders import bridge_of
+from cushim.toolkit import abilities, bridges
+
+
+@rule(
+    "missing-headers",
+    cause="clang includes a texture or cuRAND header that CUDA removed or that is not installed",
+    repair="adds `-idirafter` with an empty header of that name",
+    fix="use clang 21 or later with CUDA 13, and install cuRAND's headers",
+    symptom=r"'(texture_fetch_functions|curand_mtgp32_kernel)\.h' file not found",
+)
+def missing_headers(facts: Facts, job: Job) -> Findings:
+    toolkit = choice_of(facts, job).toolkit
+    if toolkit and (headers := reach.missing_headers(facts, job, toolkit)):
+        folder, step = bridge_of(bridges.empty_headers(headers))
+        reason = f"clang includes {' and '.join(headers)}, which {abilities.label(toolkit)} lacks"
+        yield change(reason, "-idirafter", folder, steps=[step])
+
+
+@rule(
+    "texture-template",
+    cause="a header of clang 14 and 15 mentions the `texture` template, which CUDA 12 removed",
+    repair="adds `-isystem` with a header that declares the template",
+    fix="use clang 16 or later",
+    symptom=r"no template named 'texture'",
+)
+def texture_template(facts: Facts, job: Job) -> Findings:
+    toolkit = choice_of(facts, job).toolkit
+    if toolkit and reach.needs_texture_template(facts, job, toolkit):
+        folder, step = bridge_of(bridges.TEXTURE_TEMPLATE)
+        reason = f"clang mentions the texture template, which {abilities.label(toolkit)} lacks"
+        yield change(reason, "-isystem", folder, steps=[step])
+
+
+@rule(
+    "cccl-headers",
+    cause="CUDA 13 moved libcu++, Thrust and CUB to include/cccl, where clang does not look",
+    repair="adds `-idirafter` with that folder, when the sources lead to one of its headers",
+    fix="pass -isystem ROOT/include/cccl",
+    symptom=r"'(cuda|thrust|cub)/[\w/.]+' file not found",
+)
+def cccl_headers(facts: Facts, job: Job) -> Findings:
+    toolkit = choice_of(facts, job).toolkit
+    if not toolkit or abilities.HEADERS not in job.needs:
+        return
+    if folder := next(filter(os.path.isdir, (f"{at}/cccl" for at in toolkit.includes)), ""):
+        from cushim.facts.sources import includes_cccl
+
+        if includes_cccl(facts, toolkit):
+            yield change(f"the sources use headers that are in {folder}", "-idirafter", folder)
+
+
+@rule(
+    "fatbinary-image",
+    cause="clang passes fatbinary `--image`, which CUDA 13 knows only as `--image3`",
+    repair="adds `-B` with a fatbinary that respells the option",
+    fix="use clang 21 or later with CUDA 13, or CUDA 12",
+    symptom=r"fatbinary fatal\s*: Unknown option '-+image'",
+)
+def fatbinary_image(facts: Facts, job: Job) -> Findings:
+    toolkit = choice_of(facts, job).toolkit
+    if toolkit and reach.needs_fatbinary_bridge(facts, job, toolkit):
+        folder, step = bridge_of(bridges.fatbinary(toolkit))
+        reason = f"clang passes --image, which the fatbinary of {abilities.label(toolkit)} lacks"
+        # First, since any other -B may lead to the real fatbinary.
+        yield Finding(reason, first=[f"-B{folder}"], steps=[step])

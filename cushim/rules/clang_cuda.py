@@ -1,0 +1,86 @@
+"""clang compiling CUDA source: its GPUs, its PTX and its relocatable code."""
+
+from __future__ import annotations
+
+from cushim.binary.device import RELOCATABLE
+from cushim.edits import Finding, change, note
+from cushim.facts.clang import clang_of
+from cushim.facts.facts import Facts
+from cushim.facts.job import Job, is_relocatable, link_if_any
+from cushim.facts.target import dropped, target_of
+from cushim.rules.rule import Findings, rule
+from cushim.rules.words import gpu_words, name_the_target
+from cushim.toolkit.abilities import FATBINARY, NVLINK
+
+_DRIVER_CHOICES = ("--offload-new-driver", "--no-offload-new-driver")
+
+
+@rule(
+    "arch-spelling",
+    cause="a GPU is spelt in a way that this clang rejects: `compute_80`, `80`, or a list",
+    repair="respells it as one `--offload-arch=sm_NN` for each GPU",
+    fix="write --offload-arch=sm_NN, once for each GPU",
+    symptom=r"unsupported CUDA gpu architecture: (compute_|\d|SM_|\w+,)",
+)
+def arch_spelling(facts: Facts, job: Job) -> Findings:
+    for arg in dict(job.named):
+        gpus = [gpu for other, gpu in job.named if other == arg]
+        if not all(gpu.startswith("sm_") and gpu not in dropped(facts, job) for gpu in gpus):
+            continue
+        as_list = "," in arg.value and clang_of(facts).major < 15
+        misspelt = arg.end - arg.start > 1 or not set(gpus) <= set(arg.value.split(","))
+        if (as_list or misspelt) and not facts.is_probe:
+            reason = f"this clang rejects {' '.join(facts.command.typed(arg))}"
+            yield Finding(reason, replace={arg: gpu_words(facts, job, gpus)})
+
+
+@rule(
+    "offload-arch",
+    cause="no GPU is named and clang's default is unfit, or `native` meets no GPU",
+    repair="adds `--offload-arch` with the target GPU",
+    fix="pass --offload-arch=sm_NN",
+    symptom=r"Value 'sm_(35|52)' is not defined for option 'gpu-name'"
+    r"|cannot determine (CUDA|nvptx64) architecture|CUDA compiler identification is unknown",
+)
+def offload_arch(facts: Facts, job: Job) -> Findings:
+    return name_the_target(facts, job)
+
+
+@rule(
+    "embed-ptx",
+    cause="a recent clang embeds no PTX, so code for a guessed GPU runs on no later one",
+    repair="adds `--cuda-include-ptx=all` when nobody chose the GPU, or `compute_NN` did",
+    fix="name each GPU with --offload-arch, or pass --cuda-include-ptx=all",
+    symptom=r"no kernel image is available",
+)
+def embed_ptx(facts: Facts, job: Job) -> Findings:
+    command, clang = facts.command, clang_of(facts)
+    chosen = command.has("--cuda-include-ptx", "--no-cuda-include-ptx")
+    if clang.embeds_ptx or chosen or FATBINARY not in job.needs:
+        return
+    virtual = any("compute_" in arg.value for arg, _ in job.named) and not facts.is_probe
+    if not virtual and not target_of(facts, job).guessed:
+        return
+    if is_relocatable(command):
+        yield note("clang embeds no PTX in relocatable code: name the GPU that it will run on")
+    else:
+        yield change("with PTX, the code also runs on later GPUs", "--cuda-include-ptx=all")
+
+
+@rule(
+    "rdc-new-driver",
+    cause="clang before 20 compiles and links `-fgpu-rdc` code with no device link",
+    repair="adds `--offload-new-driver`, which has one",
+    fix="pass --offload-new-driver",
+    symptom=r"undefined reference to .__cudaRegisterLinkedBinary__nv_",
+)
+def rdc_new_driver(facts: Facts, job: Job) -> Findings:
+    clang, link = clang_of(facts), link_if_any(facts)
+    if NVLINK not in job.needs or clang.new_driver or facts.command.has(*_DRIVER_CHOICES):
+        return
+    if not link or not link.line.strict or link.device_links:
+        return
+    if clang.major < 15 or any(module.carries(RELOCATABLE) for module in link.modules):
+        yield note("these sources get no device link: compile them with -c, and then link")
+    else:
+        yield change("only clang's new driver links relocatable code", "--offload-new-driver")

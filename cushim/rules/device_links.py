@@ -1,0 +1,141 @@
+"""The device link that a host driver never runs, and the device runtime that one needs."""
+
+from __future__ import annotations
+
+import os
+
+from cushim.binary.objects import clang_major, exported
+from cushim.command.names import CLANG
+from cushim.edits import Finding, Step, explain, note, path_with
+from cushim.facts.choice import INSTALL_ONE
+from cushim.facts.clang import clang_of
+from cushim.facts.facts import Facts
+from cushim.facts.job import job_of
+from cushim.facts.link import Link, common_gpus, newest_release
+from cushim.facts.link_toolkit import OLDER_MAJOR, fit, too_old, toolkit_for, toolkits_for
+from cushim.files import which
+from cushim.rules.rule import Findings, rule
+from cushim.steps.folders import tools_of, view_of
+from cushim.toolkit import abilities, view
+from cushim.toolkit.abilities import FATBINARY, NVCC, NVLINK
+from cushim.toolkit.discover import toolkit_of
+from cushim.toolkit.layout import Toolkit
+
+
+@rule(
+    "device-link",
+    cause="relocatable device code reaches the host link with no device link",
+    repair="runs `nvcc -dlink` for the objects' GPUs, and adds its object and `libcudadevrt.a`",
+    fix="run nvcc -dlink and link its object (CMake: CUDA_SEPARABLE_COMPILATION)",
+    symptom=r"(?<!\.so: )undefined (reference to|symbol:) .?__cudaRegisterLinkedBinary_",
+)
+def device_link(facts: Facts, link: Link) -> Findings:
+    if not link.unlinked:
+        return
+    fault = f"{link.unlinked[0].name} holds relocatable device code that had no device link"
+    if not link.line.strict:
+        yield note(f"{fault}; unless the final program has one, this will fail when it is loaded")
+        return
+    toolkit, release = toolkit_for(facts, link, NVLINK), newest_release(link.unlinked)
+    if not toolkit:
+        yield explain(f"{fault}, and no CUDA toolkit was found: {INSTALL_ONE}", link.certain)
+    elif not abilities.has(toolkit, NVCC):
+        yield explain(f"{fault}, and {abilities.lack(toolkit, NVCC)}", link.certain)
+    elif fit(toolkit, release) == OLDER_MAJOR:
+        newest = max(link.unlinked, key=lambda module: newest_release([module]))
+        yield explain(too_old(toolkit, newest.name, release), link.certain)
+    else:
+        from cushim.steps.device_link import with_nvcc
+
+        gpus, output = common_gpus(link.unlinked), facts.command.value("-o")
+        spare = list(filter(link.lacks_device_link, link.spare))
+        path, steps = with_nvcc(toolkit, link.unlinked, spare, gpus, facts.compiler, output)
+        # First, so that it can pull the members that it refers to out of any archive.
+        yield Finding(
+            f"{fault}: link it for {', '.join(gpus)} with {abilities.label(toolkit)}",
+            first=[path],
+            last=list(filter(None, [toolkit.library("cudadevrt")])),
+            steps=steps,
+        )
+
+
+@rule(
+    "offload-link",
+    cause="objects of clang's new driver are linked as plain objects, and lose their device code",
+    repair="adds `--offload-link` with nvlink on PATH; under another driver, has clang merge them",
+    fix="link with clang and --offload-link, with the toolkit's bin folder on PATH",
+    symptom=r"does not contain device code|Executable \"nvlink\" doesn't exist",
+)
+def offload_link(facts: Facts, link: Link) -> Findings:
+    if not link.offloaded:
+        return
+    major = clang_major(link.offloaded[0])
+    by_itself = facts.family == CLANG and clang_of(facts).major >= major
+    job = job_of(facts)
+    if by_itself and job and NVLINK in job.needs:
+        return  # The command links device code already, and has its toolkit seen to.
+    fault = f"only clang's offload link keeps the device code of {link.offloaded[0].name}"
+    toolkit = toolkit_for(facts, link, NVLINK, FATBINARY)
+    if not toolkit or not abilities.has(toolkit, NVLINK):
+        yield note(f"{fault}, and no toolkit with nvlink was found: {INSTALL_ONE}")
+    elif by_itself:
+        asked = facts.command.has("--offload-link", "--offload-new-driver")
+        env, steps = _tools_on_path(toolkit, clang_of(facts).major)
+        told = any("--cuda-path" in word for word in facts.command.values("-Wl,", "-Xlinker"))
+        if not asked or (env and not told):
+            yield Finding(fault, add=[] if asked else ["--offload-link"], env=env, steps=steps)
+    else:
+        yield _merged_by_clang(facts, link, toolkit, major, fault)
+
+
+def _tools_on_path(toolkit: Toolkit, major: int) -> tuple[dict[str, str], list[Step]]:
+    """The offload link looks for its tools on PATH, whatever --cuda-path says."""
+    nvlink = which(NVLINK)
+    if major < 21 and abilities.lacks_image_option(toolkit):
+        folder, step = view_of(toolkit, view.IMAGE_OPTION)
+        return ({}, []) if nvlink.startswith(f"{folder}/") else (path_with(f"{folder}/bin"), [step])
+    if nvlink and toolkit.is_same(toolkit_of(nvlink)):
+        return {}, []
+    folder, steps = tools_of(toolkit)
+    return path_with(folder), steps
+
+
+def _merged_by_clang(facts: Facts, link: Link, toolkit: Toolkit, major: int, fault: str) -> Finding:
+    from cushim.steps.device_link import with_clang
+
+    clang = which(f"clang++-{major}") or which(f"clang-{major}") or which("clang++")
+    files = {module.place[0] for module in link.offloaded}
+    if not clang or any(one.whole and one.path in files for one in link.inputs):
+        return note(f"{fault}: link with clang {major} and --offload-link")
+    env, steps = _tools_on_path(toolkit, major)
+    spare = [module for module in link.spare if not link.lacks_device_link(module)]
+    path, step = with_clang(clang, link.offloaded, spare, env, facts.command.value("-o"))
+    merged = {module.name for module in link.offloaded}
+    args = [arg for arg in facts.command.inputs() if arg.value in merged]
+    return Finding(fault, first=[path], replace=dict.fromkeys(args, ()), steps=[*steps, step])
+
+
+@rule(
+    "cudadevrt",
+    cause="a device link needs libcudadevrt.a, which is absent, too early or of another toolkit",
+    repair="adds the archive that defines the very symbol, after the device link",
+    fix="put -lcudadevrt, from the toolkit of the device link, after the device-link object",
+    symptom=r"undefined (reference to|symbol:) .?__fatbinwrap_\w*cuda_device_runtime",
+)
+def cudadevrt(facts: Facts, link: Link) -> Findings:
+    wanted = link.missing_device_runtime
+    if not wanted:
+        return
+    archives = [
+        *(library.path for library in link.named("cudadevrt")),
+        *(os.path.join(folder, "libcudadevrt.a") for folder in link.line.folders),
+        *(toolkit.library("cudadevrt") for toolkit in toolkits_for(facts, link)),
+    ]
+    if archive := next((path for path in archives if path and exported(path, wanted)), ""):
+        yield Finding(f"the device link needs the device runtime in {archive}", last=[archive])
+    else:
+        yield explain(
+            f"no libcudadevrt.a in sight defines {min(wanted)}: "
+            "set CUDA_HOME to the toolkit that ran the device link, or run that again",
+            link.certain and link.line.strict,
+        )

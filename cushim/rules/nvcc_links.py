@@ -1,0 +1,89 @@
+"""The device link that nvcc runs by itself."""
+
+from __future__ import annotations
+
+import os
+
+from cushim.edits import Finding, change, explain, note
+from cushim.facts.choice import nvcc_toolkit
+from cushim.facts.facts import Facts
+from cushim.facts.job import job_of
+from cushim.facts.link import Link, find_library, newest_release
+from cushim.facts.link_toolkit import OLDER_MAJOR, archive_release, fit, too_old
+from cushim.facts.nvcc import undefined_libdevice_functions
+from cushim.facts.target import target_of
+from cushim.rules.rule import Findings, rule
+from cushim.rules.words import gpu_words
+from cushim.toolkit import abilities
+
+
+@rule(
+    "newer-objects",
+    cause="relocatable objects come from a newer CUDA than the one that links them",
+    fix="link with the toolkit that compiled the objects",
+    symptom=r"nvlink (error|fatal)\s*: (Uncompress failed|Input file .* newer than toolkit)",
+)
+def newer_objects(facts: Facts, link: Link) -> Findings:
+    toolkit = nvcc_toolkit(facts)
+    if not toolkit or facts.command.has("-nodlink"):
+        return
+    for module in link.unlinked:
+        release = newest_release([module])
+        if fit(toolkit, release) == OLDER_MAJOR:
+            yield explain(too_old(toolkit, module.name, release))
+    if link.offloaded:
+        yield note(f"nvcc cannot link the device code of {link.offloaded[0].name}: use clang")
+
+
+@rule(
+    "nvcc-cudadevrt",
+    cause="a `-L` leads nvcc to a newer toolkit's libcudadevrt.a, which its nvlink cannot read",
+    repair="puts the folder of nvcc's own libraries first",
+    fix="take the other toolkit's folder out of -L",
+    symptom=r"nvlink error\s*: Uncompress failed",
+)
+def nvcc_cudadevrt(facts: Facts, link: Link) -> Findings:
+    toolkit, command = nvcc_toolkit(facts), facts.command
+    if not toolkit or command.has("-nodlink") or command.value("-cudadevrt") == "none":
+        return
+    own, found = toolkit.library("cudadevrt"), find_library(facts, link.line, "cudadevrt", True)
+    if not own or os.path.dirname(found) not in map(os.path.normpath, link.line.folders):
+        return
+    if fit(toolkit, archive_release(found)) == OLDER_MAJOR:
+        reason = f"{found} is newer than {abilities.label(toolkit)}"
+        yield Finding(reason, first=[f"-L{os.path.dirname(own)}"])
+
+
+@rule(
+    "nvcc-dlto",
+    cause="objects hold only LTO IR, and the link lacks `-dlto`",
+    repair="adds `-dlto`",
+    fix="pass -dlto to the link",
+    symptom=r"nvlink \w+\s*: .*(-dlto|-lto|link-time-opt|LTO)",
+)
+def nvcc_dlto(facts: Facts, link: Link) -> Findings:
+    module = next((module for module in link.unlinked if module.only_lto), None)
+    if module and not facts.command.has("-dlto", "-nodlink"):
+        yield change(f"{module.name} holds only LTO IR", "-dlto")
+
+
+@rule(
+    "libdevice-ptx",
+    cause="PTX or an object reaches the device link with `__nv_*` functions undefined",
+    repair="compiles just those from libdevice with libNVVM, and hands them to nvlink",
+    fix="run `cushim libdevice` on the PTX, or link libdevice into the IR that it came from",
+    symptom=r"(Undefined reference to|Unresolved extern function) '__nv_\w+",
+)
+def libdevice_ptx(facts: Facts, link: Link) -> Findings:
+    toolkit, job = nvcc_toolkit(facts), job_of(facts)
+    if not toolkit or not job or not (link.unlinked or facts.command.inputs()):
+        return
+    target = target_of(facts, job)
+    added = gpu_words(facts, job, target.gpus) if target.why else []
+    if target.gpus and (names := undefined_libdevice_functions(facts, toolkit, link, added)):
+        from cushim.command.nvcc_words import for_tool
+        from cushim.steps.libdevice import for_device_link
+
+        path, step = for_device_link(toolkit, names, target.gpus)
+        reason = f"nothing in the link defines {', '.join(names)}"
+        yield change(reason, *for_tool("-Xnvlink", path), steps=[step])

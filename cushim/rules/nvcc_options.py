@@ -1,0 +1,58 @@
+"""What an nvcc command leaves out, or says in gcc's words."""
+
+from __future__ import annotations
+
+from cushim.command.dialects import LINK
+from cushim.command.nvcc_words import host_arguments
+from cushim.command.parse import CUDA
+from cushim.edits import Finding, change
+from cushim.facts.facts import Facts
+from cushim.facts.job import Job
+from cushim.facts.nvcc import rejected_arguments
+from cushim.rules.rule import Findings, rule
+from cushim.rules.words import name_the_target
+
+
+@rule(
+    "nvcc-arch",
+    cause="nvcc names no GPU, or `native` meets none, so it builds or links for its default",
+    repair="adds `-arch` with the objects' GPUs or the target GPU",
+    fix="pass the same -arch=sm_NN to every compile and link",
+    symptom=r"SM Arch \('\w+'\) not found in|Cannot find valid GPU for '-arch=native'",
+)
+def nvcc_arch(facts: Facts, job: Job) -> Findings:
+    return name_the_target(facts, job)
+
+
+@rule(
+    "nvcc-host-arguments",
+    cause="nvcc rejects a host argument, such as `-fPIC`, `-Wl,...` or `libfoo.so.1`",
+    repair="forwards it intact through `-Xcompiler` or `-Xlinker`",
+    fix="pass it through -Xcompiler or -Xlinker",
+    symptom=r"nvcc fatal\s*: (Unknown option '-|Don't know what to do with '[^']*\.(so\.|lo')"
+    r"|Value 'gnu\+\+\w+' is not defined|'[sgz]': expected a number)",
+)
+def nvcc_host_arguments(facts: Facts, _job: Job) -> Findings:
+    # A probe may be asking whether nvcc takes this very option.
+    if not facts.is_probe and (rejected := rejected_arguments(facts)):
+        words = " ".join(word for arg in rejected for word in facts.command.typed(arg))
+        yield Finding(f"nvcc rejects {words}", replace=host_arguments(facts.command, rejected))
+
+
+@rule(
+    "nvcc-rdc",
+    cause="a kernel launches a kernel, which needs relocatable device code",
+    repair="adds `-rdc=true`, when the same command also links",
+    fix="pass -rdc=true (CMake: CUDA_SEPARABLE_COMPILATION)",
+    symptom=r"requires separate compilation mode",
+)
+def nvcc_rdc(facts: Facts, _job: Job) -> Findings:
+    command = facts.command
+    if command.mode != LINK or command.has("-rdc", "-ewp", "-nodlink", "-dlto"):
+        return
+    from cushim.facts.sources import launches_from_device
+
+    for arg in command.inputs(CUDA):
+        if launches_from_device(arg.value):
+            yield change(f"device code in {arg.value} launches a kernel", "-rdc=true")
+            return

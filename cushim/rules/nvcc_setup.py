@@ -1,0 +1,102 @@
+"""How nvcc is installed and reached, and the host compiler that it runs."""
+
+from __future__ import annotations
+
+import os
+
+from cushim.command.dialects import DEVICE_LINK, LINK, QUERY
+from cushim.command.parse import CUDA, Command
+from cushim.edits import Finding, change, explain, path_with
+from cushim.facts.choice import nvcc_toolkit
+from cushim.facts.facts import OFFER_NVCC, Facts
+from cushim.facts.host_compiler import host_of, supported_host
+from cushim.facts.nvcc import is_lone_link, unreachable_library
+from cushim.files import same_file
+from cushim.rules.rule import Findings, rule
+from cushim.rules.words import run_path_words
+from cushim.steps.folders import view_of
+from cushim.toolkit import abilities
+
+
+@rule(
+    OFFER_NVCC,
+    cause="a toolkit is installed, but no nvcc is on PATH",
+    repair="runs that toolkit's nvcc",
+    fix="put the toolkit's bin folder on PATH",
+    symptom=r"nvcc: (command not found|not found|No such file)|No CMAKE_CUDA_COMPILER could be"
+    r"|Failed to find nvcc",
+)
+def offer_nvcc(facts: Facts, _command: Command) -> Findings:
+    if facts.call.offered:
+        yield Finding(f"no nvcc is on PATH, so {facts.call.tool} runs")
+
+
+@rule(
+    "nvcc-symlink",
+    cause="nvcc runs through a lone link, and looks for its toolkit beside the link",
+    repair="runs nvcc by its real path",
+    fix="put the toolkit's bin folder on PATH, not a link to nvcc",
+    symptom=r"cuda_runtime\.h: No such file|(cicc|nvlink): (command )?not found",
+)
+def nvcc_symlink(facts: Facts, command: Command) -> Findings:
+    if command.mode != QUERY and is_lone_link(facts.compiler):
+        real = os.path.realpath(facts.compiler)
+        yield _running(facts, real, f"through the link {facts.compiler}, nvcc loses its toolkit")
+
+
+@rule(
+    "nvcc-view",
+    cause="nvcc cannot find its own libraries, as in NVIDIA's wheels, which have lib and no lib64",
+    repair="runs nvcc from a view of its toolkit",
+    fix="run nvcc from the root that `cushim toolkit` prints, or pass -L with the wheels' lib",
+    symptom=r"cannot find -lcuda(devrt|rt_static)|elfLink linker library load error"
+    r"|Could NOT find CUDAToolkit \(missing: CUDA_CUDART\)|Unable to find cudart library",
+)
+def nvcc_view(facts: Facts, command: Command) -> Findings:
+    toolkit = nvcc_toolkit(facts) if command.mode in (LINK, DEVICE_LINK) else None
+    library = toolkit and unreachable_library(facts, toolkit)
+    if not toolkit or not library:
+        return
+    folder, step = view_of(toolkit)
+    reason = f"nvcc does not find its own {library}"
+    if same_file(facts.compiler, toolkit.tool("nvcc")):
+        found = _running(facts, f"{folder}/bin/nvcc", reason)
+    else:  # A script, which may do more than run nvcc.
+        found = change(reason, f"-L{folder}/lib64")
+    shared = command.value("-cudart") == "shared" and command.mode == LINK
+    run_path = run_path_words(facts, toolkit.library("cudart"), ()) if shared else []
+    yield found._replace(steps=[step], last=run_path)
+
+
+def _running(facts: Facts, nvcc: str, reason: str) -> Finding:
+    """ccache under nvcc's name must stay in the chain, and it finds nvcc on PATH."""
+    if facts.compiler == facts.call.tool:
+        return Finding(reason, tool=nvcc)
+    return Finding(reason, env=path_with(os.path.dirname(nvcc)))
+
+
+@rule(
+    "nvcc-host-compiler",
+    cause="the host compiler is too new for the toolkit",
+    repair="adds `-ccbin` with an installed one that is supported, unless the user chose",
+    fix="pass -ccbin with a supported compiler (CMake: CMAKE_CUDA_HOST_COMPILER)",
+    symptom=r"unsupported (GNU|clang) version",
+)
+def nvcc_host_compiler(facts: Facts, command: Command) -> Findings:
+    unchecked = any("NO_HOST_COMPILER_CHECK" in word for word in command.words)
+    if command.mode == QUERY or unchecked or command.has("-allow-unsupported-compiler"):
+        return
+    toolkit = nvcc_toolkit(facts) if command.inputs(CUDA) else None
+    if not toolkit:
+        return
+    limits, host = abilities.host_limits(toolkit), host_of(facts, toolkit)
+    if not host.too_new_for(limits):
+        return
+    limit = f"{abilities.label(toolkit)} supports {host.kind} up to {limits[host.kind]}"
+    fault = f"{host.chosen_by or 'the default host compiler'} is {host.kind} {host.major}"
+    other = supported_host(limits)
+    if other and not host.chosen_by:
+        yield change(f"{fault}, and {limit}", "-ccbin", other.path)
+    else:
+        cure = f"pass -ccbin {other.path}" if other else "install an older one"
+        yield explain(f"{fault} ({host.path}), but {limit}: {cure}, or use a newer toolkit")

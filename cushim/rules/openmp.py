@@ -1,0 +1,111 @@
+"""OpenMP offload with clang: the GPU, the device runtime, the link and the host runtime."""
+
+from __future__ import annotations
+
+import os
+
+from cushim.command.parse import Arg
+from cushim.edits import Finding, change, explain
+from cushim.facts.clang import clang_of
+from cushim.facts.driver import loader_finds
+from cushim.facts.facts import Facts
+from cushim.facts.job import Job, link_if_any, openmp_targets
+from cushim.facts.openmp import host_runtime, runtime_for
+from cushim.facts.target import dropped, target_of
+from cushim.files import find_in, same_file
+from cushim.gpus import NATIVE
+from cushim.rules.rule import Findings, rule
+from cushim.rules.words import gpu_words, name_the_target, run_path_words
+
+_RUNTIME_OPTION = "--libomptarget-nvptx-bc-path"
+
+
+@rule(
+    "openmp-arch",
+    cause="OpenMP offload names no GPU on a machine with none, or in a spelling that is not heeded",
+    repair="names the GPU as this clang wants it",
+    fix="pass --offload-arch=sm_NN (clang 14: -Xopenmp-target -march=sm_NN)",
+    symptom=r"cannot determine nvptx64(-nvidia-cuda)? architecture|unknown target CPU 'sm_",
+)
+def openmp_arch(facts: Facts, job: Job) -> Findings:
+    major = clang_of(facts).major
+
+    def is_unheard(arg: Arg) -> bool:
+        too_early = arg.name == "--offload-arch" and major < 15
+        return arg.name == "-march" or (too_early and bool(openmp_targets(facts.command)))
+
+    for arg in filter(is_unheard, dict(job.named)):
+        gpus = [gpu for other, gpu in job.named if other == arg]
+        if all(gpu not in ("", NATIVE, *dropped(facts, job)) for gpu in gpus):
+            reason = f"{' '.join(facts.command.typed(arg))} does not set the GPU for this clang"
+            yield Finding(reason, replace={arg: gpu_words(facts, job, gpus)})
+    # At a link, clang 19 alone takes the GPU from the objects without asking the machine.
+    if job.makes_code or job.native or (_offloads(facts, job) and major != 19):
+        yield from name_the_target(facts, job)
+
+
+def _offloads(facts: Facts, job: Job) -> bool:
+    return facts.command.has("-fopenmp") and bool(job.named or openmp_targets(facts.command))
+
+
+@rule(
+    "openmp-runtime",
+    cause="clang misses its own OpenMP device runtime, or LIBRARY_PATH leads to a stale one",
+    repair=f"adds `{_RUNTIME_OPTION}` with a sound one",
+    fix=f"pass {_RUNTIME_OPTION}=LLVM/lib, or install this clang's libomp development package",
+    symptom=r"no library 'libomptarget-[\w-]+\.bc' found|Producer: 'LLVM[\d.]+' Reader: 'LLVM"
+    r"|formal parameter '__kmpc_target_init|nvlink error\s*: Undefined reference to '(_Z|__kmpc)",
+)
+def openmp_runtime(facts: Facts, job: Job) -> Findings:
+    clang = clang_of(facts)
+    if not job.makes_code or facts.command.has("-nogpulib", _RUNTIME_OPTION):
+        return
+    runtimes = [runtime_for(facts, gpu) for gpu in target_of(facts, job).gpus]
+    unfit = next((runtime for runtime in runtimes if runtime.fault or not runtime.found), None)
+    if not unfit:
+        return
+    state = f"{unfit.found} {unfit.fault}" if unfit.found else f"clang does not find {unfit.name}"
+    files = {runtime.replacement for runtime in runtimes}
+    if all(files):
+        path = files.pop() if len(files) == 1 else os.path.dirname(unfit.replacement)
+        yield change(f"the device runtime is unfit: {state}", f"{_RUNTIME_OPTION}={path}")
+        return
+    cure = f"install the libomp development package of LLVM {clang.major}, or use another clang"
+    sure = clang.answered and (unfit.unreadable or not unfit.found)
+    yield explain(f"no usable OpenMP device runtime: {state}; {cure}", sure)
+
+
+@rule(
+    "openmp-link",
+    cause="the objects hold OpenMP device code, and the link has no offload options",
+    repair="adds `-fopenmp` and the objects' GPUs",
+    fix="give the link the same -fopenmp and --offload-arch as the compiles",
+    symptom=r"undefined (reference to|symbol:) .?__tgt_(target|register|interop)",
+)
+def openmp_link(facts: Facts, job: Job) -> Findings:
+    command = facts.command
+    if job.held and not _offloads(facts, job) and not command.has("--offload-link"):
+        words = [] if command.has("-fopenmp") else ["-fopenmp"]
+        words += [] if job.named else gpu_words(facts, job, job.held)
+        yield change(f"the objects hold OpenMP device code for {', '.join(job.held)}", *words)
+
+
+@rule(
+    "openmp-run-path",
+    cause="clang links libomptarget from its own folder, where the loader does not look",
+    repair="adds a run path to that folder",
+    fix="pass -Wl,-rpath,LLVM/lib",
+    symptom=r"libomptarget\.so[.\d]*: cannot open shared object file",
+)
+def openmp_run_path(facts: Facts, _job: Job) -> Findings:
+    link = link_if_any(facts)
+    declined = facts.command.has("-static", "-fno-rtlib-add-rpath", "-fno-openmp-implicit-rpath")
+    if not link or declined or clang_of(facts).major in (15, 16):  # These two add it themselves.
+        return
+    library = host_runtime(facts)
+    chosen = find_in(link.line.folders, "libomptarget.so")
+    if not library or (chosen and not same_file(chosen, library)):
+        return
+    if not loader_finds(os.path.basename(library), link.line.run_path):
+        words = run_path_words(facts, library, link.line.run_path)
+        yield Finding(f"the program would not find {library} when it starts", last=words)

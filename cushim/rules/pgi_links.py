@@ -1,0 +1,103 @@
+"""Links by the PGI and HPC SDK drivers, which run the device link themselves when told to."""
+
+from __future__ import annotations
+
+from cushim.binary.device import RELOCATABLE
+from cushim.command.parse import CUDA
+from cushim.edits import Finding, change, note
+from cushim.facts import pgi
+from cushim.facts.facts import Facts
+from cushim.facts.link import Link, find_library
+from cushim.rules.rule import Findings, rule
+from cushim.toolkit.abilities import dotted
+
+_FORTRAN_RUNTIMES = ("-pgf90libs", "-fortranlibs", "-cudaforlibs")
+_PAIRED_BEFORE = (17,)  # The one confirmed cure of that time had both options.
+
+
+@rule(
+    "pgi-cuda",
+    cause="a PGI or HPC SDK link of CUDA objects lacks `-Mcuda` or `-cuda`",
+    repair="adds the one that this release takes, and before PGI 17 also `-pgf90libs`",
+    fix="pass -cuda (before 20.7: -Mcuda) to the link",
+    symptom=r"undefined reference to .(Mcuda_compiled|__pgiLaunchKernel|__pgi_cuda_)"
+    r"|(?s:__(fatbinwrap|cudaRegisterLinkedBinary)_.{0,2000}?pgacclnk)",
+)
+def pgi_cuda(facts: Facts, link: Link) -> Findings:
+    if not (symbol := pgi.wants_cuda_option(facts, link)):
+        return
+    words = ["-cuda" if pgi.is_sdk(facts) else "-Mcuda"]
+    old = () < pgi.release_of(facts) < _PAIRED_BEFORE
+    if old and not pgi.is_fortran(facts) and not facts.command.has(*_FORTRAN_RUNTIMES):
+        words += [] if pgi.needed(link, "pgf90_") else ["-pgf90libs"]
+    yield change(f"the objects hold CUDA code, and leave {symbol} undefined", *words)
+
+
+@rule(
+    "pgi-acc",
+    cause="objects hold OpenACC device code, and the link lacks `-acc`",
+    repair="adds `-acc`",
+    fix="pass -acc to the link",
+    symptom=r"undefined reference to .__pgi_uacc_",
+)
+def pgi_acc(facts: Facts, link: Link) -> Findings:
+    if symbol := pgi.wants_acc_option(facts, link):
+        yield change(f"the objects hold OpenACC code, and leave {symbol} undefined", "-acc")
+
+
+@rule(
+    "pgi-fortran-runtime",
+    cause="a C or C++ driver links Fortran objects without their runtime",
+    repair="adds `-fortranlibs`, or before 20.7 `-pgf90libs`",
+    fix="pass -fortranlibs (before 20.7: -pgf90libs) to the link",
+    symptom=r"undefined reference to .pgf90_",
+)
+def pgi_fortran_runtime(facts: Facts, link: Link) -> Findings:
+    symbol = pgi.needed(link, "pgf90_")
+    if symbol and not pgi.is_fortran(facts) and not facts.command.has(*_FORTRAN_RUNTIMES):
+        option = "-fortranlibs" if pgi.is_sdk(facts) else "-pgf90libs"
+        yield change(f"Fortran objects leave {symbol} undefined", option)
+
+
+@rule(
+    "pgi-cudadevrt",
+    cause="with `-cuda` the HPC SDK puts cudadevrt last, and fails on a copy before device code",
+    repair="removes that `-lcudadevrt`",
+    fix="take -lcudadevrt out of a link that has -cuda",
+    symptom=r"unexpected object after cudadevrt",
+)
+def pgi_cudadevrt(facts: Facts, link: Link) -> Findings:
+    named = [library.item.arg for library in link.named("cudadevrt")]
+    with_cuda = pgi.in_cuda_mode(facts.command) or pgi.wants_cuda_option(facts, link)
+    if not named or not with_cuda or not pgi.is_sdk(facts):
+        return
+    files = {one.place[0] for one in (*link.modules, *link.spare) if one.carries(RELOCATABLE)}
+    device_code = [
+        item.arg.start
+        for item in link.line.items
+        if item.arg.language == CUDA
+        or (item.file or find_library(facts, link.line, item.library, item.static)) in files
+    ]
+    last = max(device_code, default=0)
+    if early := [arg for arg in named if arg.start < last and arg.name in ("", "-l")]:
+        reason = "the driver adds cudadevrt itself, and fails on a copy before device code"
+        yield Finding(reason, replace=dict.fromkeys(early, ()))
+
+
+@rule(
+    "pgi-doubts",
+    cause="objects are newer than the bundled toolkit, or the build ran a device link of its own",
+    fix="compile with the bundled nvcc, and leave the device link to the driver",
+    symptom=r"pgacclnk: child process exit status 2",
+)
+def pgi_doubts(facts: Facts, link: Link) -> Findings:
+    bundled = pgi.bundled_versions(facts)
+    if bundled and link.release > tuple(map(int, bundled[0].split("."))):
+        made = f"the objects are of CUDA {dotted(link.release)}"
+        yield note(f"{made}, newer than this compiler's CUDA {bundled[0]}: use its own nvcc")
+    for module in link.device_links:
+        if lost := sorted(module.undefined & link.missing_wrappers - link.missing_device_runtime):
+            advice = "leave this compiler's objects out of `nvcc -dlink`"
+            yield note(f"{module.name} needs {lost[0]}, which nothing defines: {advice}")
+        elif pgi.is_sdk(facts) and pgi.in_gpu_mode(facts.command):
+            yield note(f"{module.name} is a second device link beside the driver's own")

@@ -1,0 +1,91 @@
+"""The options of the PGI and HPC SDK compilers, in the spelling of their release."""
+
+from __future__ import annotations
+
+import re
+
+from cushim.binary.device import RELOCATABLE
+from cushim.command.dialects import PREPROCESS
+from cushim.command.parse import Arg, Command
+from cushim.edits import Finding, change, note
+from cushim.facts import pgi
+from cushim.facts.facts import Facts
+from cushim.facts.job import link_if_any
+from cushim.facts.local_gpu import has_driver
+from cushim.gpus import number
+from cushim.rules.rule import Findings, rule
+
+
+@rule(
+    "pgi-spelling",
+    cause="a recent HPC SDK rejects `-Mcuda`, `-Mcudalib` or `-ta`",
+    repair="respells them as `-cuda`, `-cudalib`, `-acc` and `-gpu`",
+    fix="write -cuda, -cudalib=, -acc=gpu and -gpu=",
+    symptom=r"-Error-Unknown switch: -(Mcuda|ta\b)",
+)
+def pgi_spelling(facts: Facts, command: Command) -> Findings:
+    for arg in command.all("-Mcuda", "-Mcudalib", "-ta"):
+        word = "=".join(command.typed(arg))
+        if not facts.is_probe and pgi.rejects(facts, word):
+            yield Finding(f"this release rejects {word}", replace={arg: _respelt(arg)})
+
+
+def _respelt(arg: Arg) -> list[str]:
+    if arg.name == "-Mcudalib":
+        return [f"-cudalib={arg.value}" if arg.value else "-cudalib"]
+    parts = [part for part in re.split("[,:]", arg.value) if part]
+    modes = {"tesla": "gpu", "nvidia": "gpu", "host": "host", "multicore": "multicore"}
+    rest = [f"cuda{part}" if part[0].isdigit() else part for part in parts if part not in modes]
+    targets = ",".join(modes[part] for part in parts if part in modes) or "gpu"
+    mode = "-cuda" if arg.name == "-Mcuda" else f"-acc={targets}"
+    return [mode, f"-gpu={','.join(rest)}"] if rest else [mode]
+
+
+@rule(
+    "pgi-gpu",
+    cause="the command names no GPU, so the driver's device link may miss the objects' code",
+    repair="adds the objects' GPUs and toolkit, or the GPU that the user set",
+    fix="pass -gpu=ccNN (before 20.7: -ta=tesla:ccNN or -Mcuda=ccNN) to compiles and links",
+    symptom=r"No CUDA device code available|not compiled for (the )?(correct )?compute capabilit",
+)
+def pgi_gpu(facts: Facts, command: Command) -> Findings:
+    link = link_if_any(facts)
+    if not pgi.will_use_gpu(facts, link) or command.mode == PREPROCESS:
+        return
+    if any(re.fullmatch(r"cc\w+", part) for part in pgi.suboptions(command)):
+        return
+    held = link.gpus_of(RELOCATABLE) if link else ()
+    gpus = held or facts.settings.arch
+    if not gpus:
+        return
+    parts = list(dict.fromkeys(f"cc{number(gpu)}" for gpu in gpus))
+    parts += [f"cuda{version}"] if (version := pgi.objects_toolkit(facts, link)) else []
+    option = "-ta=tesla:" if pgi.in_acc_mode(command) else "-Mcuda="
+    word = ("-gpu=" if pgi.is_sdk(facts) else option) + ",".join(parts)
+    why = "the objects hold code for it" if held else f"{facts.settings.origins['arch']} sets it"
+    yield change(f"build for {', '.join(gpus)}: {why}", word)
+    if held and command.inputs("") and pgi.in_acc_mode(command):
+        yield note(f"the objects that this compiler made need {word} when they are compiled, too")
+
+
+@rule(
+    "pgi-toolkit",
+    cause="with no driver to ask, the HPC SDK looks for a toolkit that it did not bundle",
+    repair="adds `cudaX.Y` to `-gpu`, naming the one bundled toolkit",
+    fix="pass -gpu=cudaX.Y, or set NVHPC_CUDA_HOME",
+    symptom=r"A CUDA toolkit matching the current driver version"
+    r"|CUDA version [\d.]+ is not available in this installation",
+)
+def pgi_toolkit(facts: Facts, command: Command) -> Findings:
+    link = link_if_any(facts)
+    if not pgi.will_use_gpu(facts, link) or pgi.names_toolkit(command) or has_driver():
+        return
+    # Of several, the driver falls back to the oldest by itself.
+    bundled = pgi.bundled_versions(facts) if pgi.is_sdk(facts) else []
+    if len(bundled) != 1 or pgi.objects_toolkit(facts, link):
+        return
+    reason = f"no driver is installed, and CUDA {bundled[0]} is the only bundled toolkit"
+    if arg := command.last("-gpu"):
+        yield Finding(reason, replace={arg: [f"-gpu={arg.value},cuda{bundled[0]}"]})
+    else:
+        yield change(reason, f"-gpu=cuda{bundled[0]}")

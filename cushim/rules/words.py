@@ -1,0 +1,84 @@
+"""The same request in each driver's own spelling."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Sequence
+
+from cushim.command import names
+from cushim.command.dialects import COMPILE
+from cushim.command.nvcc_words import for_linker, gpu_options
+from cushim.command.parse import Arg
+from cushim.command.signs import LOADER_FOLDERS
+from cushim.edits import Finding
+from cushim.facts.clang import clang_of
+from cushim.facts.facts import Facts
+from cushim.facts.job import NVCC, NVPTX, OPENMP, SYCL, Job, openmp_targets
+from cushim.facts.target import target_of
+from cushim.gpus import NATIVE
+from cushim.rules.rule import Findings
+
+SYCL_BACKEND = "-Xsycl-target-backend=nvptx64-nvidia-cuda"
+
+
+def gpu_words(facts: Facts, job: Job, gpus: Sequence[str]) -> list[str]:
+    """Options that name these GPUs, or the oldest where the output can be for only one."""
+    command = facts.command
+    if not gpus:
+        return []
+    if job.kind == NVCC:
+        makes_lto = command.has("-dlto") and (command.mode == COMPILE or command.sources)
+        single = makes_lto or command.has("-ptx", "-cubin", "-optix-ir", "-ltoir")
+        return gpu_options(gpus[:1] if single else gpus)
+    if job.kind == NVPTX:
+        return [f"-march={gpus[0]}"]
+    if job.kind == SYCL:  # A list would build only its first GPU.
+        return [word for gpu in gpus for word in (SYCL_BACKEND, f"--offload-arch={gpu}")]
+    major = clang_of(facts).major
+    targets = openmp_targets(command)
+    if job.kind == OPENMP and targets and (major < 16 or len(targets) > 1):
+        triple = next((one for one in targets if one.startswith("nvptx")), targets[0])
+        return [f"-Xopenmp-target={triple}", f"-march={gpus[0]}"]
+    single = command.has("--cuda-device-only") and command.has("-o")
+    option = "--offload-arch" if major > 10 else "--cuda-gpu-arch"
+    return [f"{option}={gpu}" for gpu in (gpus[:1] if single else gpus)]
+
+
+def name_the_target(facts: Facts, job: Job) -> Findings:
+    """Add the target GPU to a command that names none, or put it in the place of `native`."""
+    target = target_of(facts, job)
+    if not target.why:
+        return
+    reason = f"build for {', '.join(target.gpus)}: {target.why}"
+    if not job.native:
+        yield Finding(reason, add=gpu_words(facts, job, target.gpus))
+        return
+
+    def resolved(arg: Arg) -> list[str]:
+        others = [gpu for other, gpu in job.named if other == arg and gpu not in ("", NATIVE)]
+        return gpu_words(facts, job, [*others, *target.gpus])
+
+    yield Finding(reason, replace={arg: resolved(arg) for arg in job.native})
+
+
+def linker_words(facts: Facts, *words: str) -> list[str]:
+    if facts.family == names.NVCC:
+        return for_linker(*words)
+    if any("," in word for word in words):
+        return [part for word in words for part in ("-Xlinker", word)]
+    return [",".join(("-Wl", *words))]
+
+
+def library_words(facts: Facts, path: str, keep: bool) -> list[str]:
+    """A shared library that the program needs always, or only if the link uses it."""
+    switch = "--no-as-needed" if keep else "--as-needed"
+    return linker_words(facts, "--push-state", switch, path, "--pop-state")
+
+
+def run_path_words(facts: Facts, library: str, run_path: Sequence[str]) -> list[str]:
+    """A run path to a library's real folder, unless it is static or the loader looks there."""
+    folder = os.path.dirname(os.path.realpath(library))
+    searched = map(os.path.realpath, (*run_path, *LOADER_FOLDERS))
+    if library.endswith(".a") or folder in searched:
+        return []
+    return linker_words(facts, "-rpath", folder)

@@ -1,0 +1,27 @@
+"""All that a repaired compile depends on, beyond its command and its compiler."""
+
+from __future__ import annotations
+
+import os
+
+from cushim import __version__, config
+from cushim.facts.general import all_toolkits
+from cushim.facts.local_gpu import local_gpus
+from cushim.rules import registry
+
+
+def fingerprint(settings: config.Settings) -> str:
+    parts: list[object] = [
+        *(__version__, settings.arch, sorted(settings.rules.items()), settings.dry_run),
+        *(os.environ.get("CUSHIM_DISABLE", "0"), local_gpus()),
+    ]
+    for toolkit in all_toolkits(settings):
+        pieces = (toolkit.tool("ptxas"), toolkit.libdevice, toolkit.header("cuda.h"))
+        statuses = map(os.stat, filter(None, pieces))
+        parts += [toolkit.root, *((status.st_size, status.st_mtime_ns) for status in statuses)]
+    return ascii(parts)
+
+
+def main() -> None:
+    """For identity.sh."""
+    print(fingerprint(config.load(registry.names)))
