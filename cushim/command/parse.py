@@ -11,6 +11,7 @@ from cushim.command.response import Expander, split_words
 
 CUDA, HIP, IR, PTX, SOURCE = "cuda", "hip", "ir", "ptx", "source"
 NVCC_VARIABLES = ("NVCC_PREPEND_FLAGS", "NVCC_APPEND_FLAGS")
+NO_NVCC_FLAGS = dict.fromkeys(NVCC_VARIABLES, "")  # For cushim's own calls of nvcc.
 
 _BY_SUFFIX = {
     **dict.fromkeys(("c", "C", "cc", "cp", "cpp", "CPP", "cxx", "c++", "cppm", "i", "ii"), SOURCE),

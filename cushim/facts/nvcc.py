@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from cushim.command.dialects import DEVICE_LINK
-from cushim.command.parse import CUDA, PTX, Arg
+from cushim.command.parse import CUDA, NO_NVCC_FLAGS, PTX, Arg
 from cushim.facts.facts import Facts
 from cushim.facts.job import link_if_any
 from cushim.files import find_in
@@ -24,9 +24,9 @@ _HOST_OPTION = (
     r"-[fWm].+|-g(\d|gdb|dwarf|z|split|line).*|-pthread|-rdynamic|-pipe|-(no-)?pie|-s|-pedantic.*"
     r"|-static(-lib.+|-pie)?|--?coverage|-stdlib=.+|-nostd.+|--sysroot=.+|-isystem[/.].*|-M[PG]"
 )
-_NEVER_FORWARDED = r"-O([sgz]|fast)|-std=gnu\+\+.+"
+_NEVER_FORWARDED = r"-O([sgz]|fast)|-std=gnu\+\+.+|-Werror"
+_SURELY_HOST = ("-fPIC", "-fpic", "-fopenmp", "-pthread", "-Wall", "-Wl,", "-march=", "-rdynamic")
 _HOST_INPUT = r".*\.(so(\.\d+)+|lo)"
-_NO_NVCC_FLAGS = {"NVCC_PREPEND_FLAGS": "", "NVCC_APPEND_FLAGS": ""}
 
 
 def is_lone_link(nvcc: str) -> bool:
@@ -65,16 +65,14 @@ def rejected_arguments(facts: Facts) -> list[Arg]:
     def is_rejected(arg: Arg) -> bool:
         word = "=".join(command.typed(arg))
         if not arg.name:
-            linked = forwards or command.has("-forward-unknown-to-host-linker")
-            return not (arg.language or linked) and bool(re.fullmatch(_HOST_INPUT, word))
+            return not arg.language and bool(re.fullmatch(_HOST_INPUT, word))
         if re.fullmatch(_NEVER_FORWARDED, word):
             return True
-        if forwards or not re.fullmatch(_HOST_OPTION, word, re.DOTALL):
+        if (forwards and arg.name != "-Werror") or not re.fullmatch(_HOST_OPTION, word, re.DOTALL):
             return False
-        if word == "-Werror":  # nvcc's own wants a value.
-            return True
         sample = "-Wl,-O1" if arg.name == "-Wl," else word
-        return ask([facts.compiler, sample, "--version"], _verdict, env=_NO_NVCC_FLAGS) == "rejects"
+        verdict = ask([facts.compiler, sample, "-dryrun", "-E", "x.c"], _verdict, env=NO_NVCC_FLAGS)
+        return verdict == "rejects" if verdict else word.startswith(_SURELY_HOST)
 
     suspects = (arg for arg in command.args if arg.name not in ("-I", "-D", "-o", "-L", "-l"))
     return list(filter(is_rejected, suspects))
@@ -103,4 +101,5 @@ def undefined_libdevice_functions(
 
 
 def _verdict(output: str) -> str:
-    return "rejects" if "Unknown option" in output else "accepts" if "release" in output else ""
+    rejected = "Unknown option" in output or "for option 'Werror'" in output
+    return "rejects" if rejected else "accepts" if "#$" in output else ""

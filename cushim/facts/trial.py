@@ -12,7 +12,7 @@ from cushim.binary.objects import BITCODE, OBJECT, read_object
 from cushim.binary.region import Damaged
 from cushim.binary.resolver import UNKNOWN, UNKNOWN_CUDA, Input
 from cushim.command import names
-from cushim.command.parse import CUDA, IR, SOURCE
+from cushim.command.parse import CUDA, IR, NO_NVCC_FLAGS, SOURCE
 from cushim.facts.facts import Facts
 
 # What concerns only the link, or makes the compiler write beside its output.
@@ -22,7 +22,6 @@ _NOT_FOR_A_TRIAL = (
     *("-dumpbase", "-ftime-trace", "--serialize-diagnostics", "-time", "-odir", "-Werror", "-###"),
 )
 _FOR_A_DEVICE_LINK = ("-arch", "-code", "-gencode", "-dlto", "-ccbin", "-L", "-l", "-Xnvlink")
-_NO_NVCC_FLAGS = {"NVCC_PREPEND_FLAGS": "", "NVCC_APPEND_FLAGS": ""}
 
 
 def with_sources_compiled(facts: Facts, inputs: Sequence[Input]) -> list[Input]:
@@ -64,7 +63,7 @@ def with_sources_compiled(facts: Facts, inputs: Sequence[Input]) -> list[Input]:
                 "-o",
                 output,
             ]
-            if probe.run(argv, _NO_NVCC_FLAGS, timeout=None)[0] == 0:
+            if probe.run(argv, NO_NVCC_FLAGS, timeout=None)[0] == 0:
                 try:
                     learnt[index] = one._replace(
                         kind=OBJECT, known=read_object(one.path, (output, 0, -1))
@@ -81,7 +80,7 @@ def undefined_in_device_link(facts: Facts, gpu_options: Sequence[str]) -> list[s
     words = [word for arg in kept if ".so" not in arg.value for word in command.typed(arg)]
     with tempfile.TemporaryDirectory(prefix="cushim-") as scratch:
         argv = [facts.compiler, *words, *gpu_options, "-dlink", "-o", f"{scratch}/trial.o"]
-        return undefined_libdevice_names(probe.run(argv, _NO_NVCC_FLAGS, timeout=None)[1])
+        return undefined_libdevice_names(probe.run(argv, NO_NVCC_FLAGS, timeout=None)[1])
 
 
 def undefined_libdevice_names(nvlink_output: str) -> list[str]:

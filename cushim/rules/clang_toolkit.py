@@ -62,7 +62,7 @@ def _folder_for(facts: Facts, job: Job, toolkit: Toolkit) -> tuple[str, list[Ste
 )
 def ptxas(facts: Facts, job: Job) -> Findings:
     choice = choice_of(facts, job)
-    if not choice.toolkit or not choice.reached:
+    if not choice.toolkit or not choice.reached or facts.command.dry:
         return
     lost = reach.tools_out_of_reach(facts, job, choice.toolkit, choice.folder)
     if lost := [name for name in lost if choice.toolkit.tool(name)]:

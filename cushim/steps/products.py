@@ -8,6 +8,7 @@ import time
 from collections.abc import Iterator, Sequence
 
 from cushim import probe
+from cushim.command.parse import NO_NVCC_FLAGS
 from cushim.edits import StepFailed
 from cushim.files import listing, make_own_folder, own_folder, short_hash
 
@@ -78,7 +79,7 @@ def prune(folder: str, keep: int = MAX_ENTRIES, min_age: float = MIN_AGE) -> Non
 
 def run_tool(argv: Sequence[str], scratch: str, env: dict[str, str] | None = None) -> None:
     """Run one tool of a step. It is silent unless it fails, and then its own error shows."""
-    quiet = {"TMPDIR": scratch, "NVCC_PREPEND_FLAGS": "", "NVCC_APPEND_FLAGS": "", **(env or {})}
+    quiet = {"TMPDIR": scratch, **NO_NVCC_FLAGS, **(env or {})}
     status, output = probe.run(argv, quiet, timeout=None)
     if status:
         raise StepFailed(f"{os.path.basename(argv[0])} failed\n{output}")

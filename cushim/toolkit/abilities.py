@@ -7,6 +7,7 @@ import re
 from collections.abc import Iterable
 from typing import NamedTuple
 
+from cushim.command.parse import NO_NVCC_FLAGS
 from cushim.files import identity, read_start
 from cushim.gpus import in_order, number
 from cushim.probe import ask
@@ -129,8 +130,7 @@ def nvcc_home(nvcc: str) -> NvccHome:
     beside = os.path.join(os.path.dirname(nvcc), "nvcc.profile")
     steering = ("CUDA_HOME", "CUDA_PATH", "NVHPC_CUDA_HOME", "PATH")
     depends_on = [identity(beside)] if os.path.exists(beside) else map(os.environ.get, steering)
-    quiet = {"NVCC_PREPEND_FLAGS": "", "NVCC_APPEND_FLAGS": ""}
-    here, *libraries = ask([nvcc, "-v", "__cushim"], _home, list(depends_on), quiet)
+    here, *libraries = ask([nvcc, "-v", "__cushim"], _home, list(depends_on), NO_NVCC_FLAGS)
     return NvccHome(here, tuple(libraries))
 
 

@@ -12,7 +12,8 @@ from cushim.toolkit.layout import Toolkit
 
 # Names suffice: each is declared as `void ()`, and listing it as used keeps it visible.
 _STUB = """\
-target datalayout = "e-i64:64-i128:128-v16:16-v32:32-n16:32:64"
+target datalayout = "e-p:64:64:64-i1:8:8-i8:8:8-i16:16:16-i32:32:32-i64:64:64-i128:128:128-\
+f32:32:32-f64:64:64-v16:16:16-v32:32:32-v64:64:64-v128:128:128-n16:32:64"
 target triple = "nvptx64-nvidia-cuda"
 {declarations}
 @llvm.used = appending global [{count} x i8*] [{used}], section "llvm.metadata"
