@@ -1,0 +1,154 @@
+"""A user's machine in small: an empty home, a plain PATH, and no toolkit but those a test names."""
+
+import functools
+import json
+import shlex
+import shutil
+import string
+import subprocess
+import sys
+import sysconfig
+from pathlib import Path
+from typing import NamedTuple
+
+import pytest
+
+from support import toolchains
+
+PROJECT = Path(__file__).resolve().parents[2]
+SOURCES = PROJECT / "tests/cases/sources"
+CUSHIM = Path(sysconfig.get_path("scripts"), "cushim")
+PYTHON = Path(sys.executable).resolve()
+# The last is where the `cuda` extra puts its wheels.
+_TOOLKIT_PLACES = (
+    *("/usr/local", "/opt/cuda", "/opt/nvidia", "/etc/cushim"),
+    f"{sysconfig.get_path('purelib')}/nvidia",
+)
+
+
+class Result(NamedTuple):
+    status: int
+    out: str
+    err: str
+
+    @property
+    def text(self):
+        return self.out + self.err
+
+
+class Sandbox:
+    """Scripts run under `bash -e` in a copy of the cases' sources, with only `self.env` set."""
+
+    def __init__(self, base):
+        self.base, self.work, self.home = base, base / "work", base / "home"
+        self.log = base / "log.jsonl"
+        shutil.copytree(SOURCES, self.work)
+        for folder in ("bin", "home", "tmp"):
+            (base / folder).mkdir()
+        self.names = {name: str(path) for name, path in toolchains.PLACES.items()}
+        self.names.update(WORK=str(self.work), PROJECT=str(PROJECT))
+        self.env = {"HOME": str(self.home), "TMPDIR": f"{base}/tmp", "CUSHIM_LOG": str(self.log)}
+        self.path = []
+        self.usr_local_cuda = ""
+        self.mounts = ""  # Commands for the private mount namespace.
+        self._shims = {}
+        self.set_up(tools={"cushim": str(CUSHIM), "python3": str(PYTHON)})
+
+    def set_up(self, tools=(), path=(), env=(), usr_local_cuda="", files=(), setup="", **_):
+        """Take the keys of a case, which tests/cases/README.md describes."""
+        for name, target in dict(tools).items():
+            (self.base / "bin" / name).unlink(missing_ok=True)
+            (self.base / "bin" / name).symlink_to(self.expand(target))
+        self.path += map(self.expand, path)
+        self.env.update((name, self.expand(value)) for name, value in dict(env).items())
+        self.usr_local_cuda = self.expand(usr_local_cuda) or self.usr_local_cuda
+        for name, text in dict(files).items():
+            self.write(name, text)
+        if setup:
+            self.bare(setup)
+        return self
+
+    def expand(self, text):
+        toolchains.require(text)
+        return string.Template(text).safe_substitute(self.names)
+
+    def write(self, name, contents):
+        path = self.work / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        data = contents.encode() if isinstance(contents, str) else contents
+        path.write_bytes(data)
+        if data.startswith(b"#!"):
+            path.chmod(0o755)
+        return path
+
+    def bare(self, script, status=0, first="", stdin=b""):
+        """Run a script, and expect this status. None accepts any."""
+        done = subprocess.run(
+            self.argv(script),
+            cwd=self.work,
+            env=self.environment(first),
+            input=stdin,
+            capture_output=True,
+            timeout=600,
+            check=False,
+        )
+        out, err = (data.decode(errors="surrogateescape") for data in (done.stdout, done.stderr))
+        shown = f"{script}\nexited {done.returncode}\n{out[-3000:]}{err[-3000:]}"
+        assert status in (None, done.returncode), shown.encode(errors="replace").decode()
+        return Result(done.returncode, out, err)
+
+    def shimmed(self, script, status=0, stdin=b""):
+        """The same, with the folder of `cushim shims` first on PATH."""
+        return self.bare(script, status, self.shims, stdin)
+
+    def run(self, script, status=0):
+        """The same, under `cushim run`."""
+        return self.bare(f"cushim run -- bash -ec {shlex.quote(script)}", status)
+
+    @property
+    def shims(self):
+        key = repr((self.environment(), self.usr_local_cuda))
+        if key not in self._shims:
+            self._shims[key] = self.bare("cushim shims").out.rstrip("\n")
+        return self._shims[key]
+
+    def records(self):
+        lines = self.log.read_text().splitlines() if self.log.exists() else []
+        return [json.loads(line) for line in lines]
+
+    def rules(self, *kinds):
+        """The rules of the logged changes, and of the notes of these kinds."""
+        records = self.records()
+        changes = {change["rule"] for record in records for change in record["changes"]}
+        notes = (note for record in records for note in record["notes"])
+        return changes | {note["rule"] for note in notes if note["kind"] in kinds}
+
+    def explain(self, command):
+        return json.loads(self.bare(f"cushim explain --json -- {command}").out)
+
+    def environment(self, first=""):
+        folders = [first, f"{self.base}/bin", *self.path, "/usr/bin", "/bin"]
+        return {**self.names, "PATH": ":".join(filter(None, map(str, folders))), **self.env}
+
+    def argv(self, script):
+        toolchains.require(script)
+        hidden = [place for place in _TOOLKIT_PLACES if Path(place).is_dir()]
+        if not _can_isolate():
+            in_sight = [*Path("/usr/local").glob("cuda*"), *hidden[1:]]
+            if in_sight or self.usr_local_cuda or self.mounts:
+                pytest.skip("needs a private /usr/local: `unshare -rm`, and a Python outside it")
+            return ["/bin/bash", "-ec", script]
+        steps = [f"mount -t tmpfs none {shlex.quote(place)}" for place in hidden]
+        if self.usr_local_cuda:
+            steps.append(f"ln -s {shlex.quote(self.usr_local_cuda)} /usr/local/cuda")
+        prepare = "\n".join([*steps, self.mounts, 'exec /bin/bash -ec "$1"'])
+        return [shutil.which("unshare"), "-rm", "/bin/sh", "-ec", prepare, "-", script]
+
+
+@functools.cache
+def _can_isolate():
+    if not shutil.which("unshare") or any(
+        str(path).startswith("/usr/local/") for path in (PYTHON, CUSHIM, PROJECT)
+    ):
+        return False
+    return subprocess.run(["unshare", "-rm", "true"], capture_output=True).returncode == 0

@@ -1,0 +1,87 @@
+"""Every case of tests/cases, on real compilers: first bare, then with the shims."""
+
+import re
+
+import pytest
+
+from cushim.audit.faults import faults_in
+from cushim.rules import registry
+from support.cases import CASES
+from support.sandbox import PROJECT
+
+WORKING = ("untouched", "unharmed")
+
+
+def named(*expectations):
+    return [name for name, case in CASES.items() if case["expect"] in expectations]
+
+
+def build(box, case, status=0):
+    runner = box.run if case.get("cushim_run") else box.shimmed
+    return runner(f"exec 2>&1\n{case['build']}", status)
+
+
+def fails_bare(box, case):
+    """The fault is real, and `cushim diagnose` names it from this very output."""
+    bare = box.bare(f"exec 2>&1\n{case['build']}\n{case.get('check', '')}", status=None)
+    assert bare.status and re.search(case["symptom"], bare.out), bare.out[-3000:]
+    diagnosed = {fault.name for fault, _ in faults_in(bare.out)}
+    assert diagnosed & {*case["rules"], case.get("diagnosis")}, (diagnosed, bare.out[-3000:])
+
+
+@pytest.mark.parametrize("name", named("repaired"))
+def test_repaired(name, new_box, keep):
+    case = CASES[name]
+    fails_bare(new_box(**case), case)
+    box = new_box(**case)
+    assert "cushim:" not in build(box, case).out
+    box.bare(case["check"])
+    assert box.rules() == set(case["rules"])
+    if "gpu" in case:
+        keep(box.work / case["gpu"], name)
+
+
+@pytest.mark.parametrize("name", named("explained"))
+def test_explained(name, new_box):
+    case = CASES[name]
+    fails_bare(new_box(**case), case)
+    box = new_box(**case)
+    shimmed = build(box, case, status=None)
+    ours = re.findall(r"^cushim: .*", shimmed.out, re.MULTILINE)
+    assert shimmed.status and len(ours) == 1 and re.search(case["says"], ours[0]), shimmed.out
+    assert box.rules("explanation") == set(case["rules"])
+    assert all(record["argv_after"] == record["argv_before"] for record in box.records()[-1:])
+
+
+@pytest.mark.parametrize("name", named(*WORKING))
+def test_working_build_is_not_harmed(name, new_box, keep):
+    case = CASES[name]
+    bare = new_box(**case)
+    before = bare.bare(f"exec 2>&1\n{case['build']}").out
+    bare.bare(case["check"])
+    box = new_box(**case)
+    assert build(box, case).out == before.replace(str(bare.base), str(box.base))
+    box.bare(case["check"])
+    assert box.rules() == set(case.get("rules", ()) if case["expect"] == "unharmed" else ())
+    notes = {note["rule"] for record in box.records() for note in record["notes"]}
+    assert notes >= set(case.get("notes", ()))
+    if "gpu" in case:
+        keep(box.work / case["gpu"], name)
+
+
+@pytest.mark.parametrize(
+    "name", ["libdevice-not-found", "fatbinwrap-cudadevrt-missing", "pgi-link-lacks-mcuda"]
+)
+def test_the_checkouts_own_shims_repair_too(name, new_box):
+    case = CASES[f"core/{name}"]
+    box = new_box(**case)
+    box.bare(case["build"], first=PROJECT / "shims")
+    box.bare(case["check"])
+    assert box.rules() == set(case["rules"])
+
+
+def test_every_rule_has_a_case():
+    shown = {
+        rule for case in CASES.values() for key in ("rules", "notes") for rule in case.get(key, ())
+    }
+    assert shown == set(registry.names())
