@@ -11,10 +11,8 @@ from cushim.facts.facts import OFFER_NVCC, Call, Facts
 from cushim.facts.job import handles_device_code
 from cushim.rules import registry
 
-SETTINGS, INSPECTION = (
-    "settings",
-    "inspection",
-)  # In the log, these stand where a rule's name would.
+# In the log, these stand where a rule's name would.
+SETTINGS, INSPECTION = "settings", "inspection"
 
 
 class Plan(NamedTuple):

@@ -21,6 +21,11 @@ def build(box, case, status=0):
     return runner(f"exec 2>&1\n{case['build']}", status)
 
 
+def steady(output, box):
+    """Without what differs between any two runs: the folder, its hash, and times."""
+    return re.sub(r"-cuid=\w+|\(\d+\.\ds\)", "", output.replace(str(box.base), ""))
+
+
 def fails_bare(box, case):
     """The fault is real, and `cushim diagnose` names it from this very output."""
     bare = box.bare(f"exec 2>&1\n{case['build']}\n{case.get('check', '')}", status=None)
@@ -60,7 +65,7 @@ def test_working_build_is_not_harmed(name, new_box, keep):
     before = bare.bare(f"exec 2>&1\n{case['build']}").out
     bare.bare(case["check"])
     box = new_box(**case)
-    assert build(box, case).out == before.replace(str(bare.base), str(box.base))
+    assert steady(build(box, case).out, box) == steady(before, bare)
     box.bare(case["check"])
     assert box.rules() == set(case.get("rules", ()) if case["expect"] == "unharmed" else ())
     notes = {note["rule"] for record in box.records() for note in record["notes"]}

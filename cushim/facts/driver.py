@@ -12,7 +12,7 @@ from cushim.command.signs import LOADER_FOLDERS, MULTIARCH, SYSTEM_LIBRARY_FOLDE
 from cushim.facts.facts import Facts
 from cushim.files import find_in, folders_in, read_start
 from cushim.probe import ask
-from cushim.toolkit.abilities import nvcc_home
+from cushim.toolkit.abilities import is_lone_link, nvcc_home
 
 _STEERING = ("--sysroot", "--target", "--gcc-toolchain", "--config", "-stdlib", "--driver-mode")
 
@@ -28,7 +28,8 @@ class Driver(NamedTuple):
 def driver_of(facts: Facts) -> Driver:
     variable = folders_in("LIBRARY_PATH")
     if facts.family == names.NVCC:
-        return Driver((*nvcc_home(facts.compiler).libraries, *variable, *SYSTEM_LIBRARY_FOLDERS))
+        nvcc = os.path.realpath(facts.compiler) if is_lone_link(facts.compiler) else facts.compiler
+        return Driver((*nvcc_home(nvcc).libraries, *variable, *SYSTEM_LIBRARY_FOLDERS))
     if facts.family == names.PGI:
         return Driver((*variable, *SYSTEM_LIBRARY_FOLDERS))
     command = facts.command
@@ -50,7 +51,9 @@ def loader_finds(file_name: str, run_path: tuple[str, ...] = ()) -> bool:
     """Would a program with this run path find the library when it starts here?"""
     if find_in([*run_path, *folders_in("LD_LIBRARY_PATH"), *LOADER_FOLDERS], file_name):
         return True
-    return f"/{file_name}\0" in read_start("/etc/ld.so.cache", 1 << 24)
+    # The cache outlives a toolkit that was removed or is not mounted.
+    cached = read_start("/etc/ld.so.cache", 1 << 24).split("\0")
+    return any(path.endswith(f"/{file_name}") and os.path.exists(path) for path in cached)
 
 
 def _link_step(output: str) -> dict[str, Any]:

@@ -81,9 +81,9 @@ class Link:
                 with Region.open(path) as region:
                     for _, module in device_members(Archive(region, path)):
                         # The same object may also be given as a file, or in a second archive.
-                        key = frozenset(module.defined)
-                        if module.place not in loaded and not key <= self.defined:
-                            spare[key] = module
+                        known = module.defined and module.defined <= self.defined
+                        if module.place not in loaded and not known:
+                            spare[frozenset(module.defined) or module.place] = module
         return [
             module
             for module in spare.values()

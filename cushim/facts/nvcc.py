@@ -29,12 +29,6 @@ _SURELY_HOST = ("-fPIC", "-fpic", "-fopenmp", "-pthread", "-Wall", "-Wl,", "-mar
 _HOST_INPUT = r".*\.(so(\.\d+)+|lo)"
 
 
-def is_lone_link(nvcc: str) -> bool:
-    """nvcc looks for its nvcc.profile beside the name that it was run by."""
-    here, there = (os.path.dirname(path) for path in (nvcc, os.path.realpath(nvcc)))
-    return not find_in([here], "nvcc.profile") and bool(find_in([there], "nvcc.profile"))
-
-
 def unreachable_library(facts: Facts, toolkit: Toolkit) -> str:
     """A library that nvcc adds to this link by itself, has in its toolkit, and will not find."""
     from cushim.facts.driver import driver_of

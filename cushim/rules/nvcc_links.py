@@ -81,9 +81,7 @@ def libdevice_ptx(facts: Facts, link: Link) -> Findings:
     target = target_of(facts, job)
     added = gpu_words(facts, job, target.gpus) if target.why else []
     if target.gpus and (names := undefined_libdevice_functions(facts, toolkit, link, added)):
-        from cushim.command.nvcc_words import for_tool
         from cushim.steps.libdevice import for_device_link
 
-        path, step = for_device_link(toolkit, names, target.gpus)
-        reason = f"nothing in the link defines {', '.join(names)}"
-        yield change(reason, *for_tool("-Xnvlink", path), steps=[step])
+        words, step = for_device_link(toolkit, names, target.gpus, facts.command.value("-o"))
+        yield change(f"nothing in the link defines {', '.join(names)}", *words, steps=[step])

@@ -10,7 +10,7 @@ from cushim.edits import Finding, change, explain, path_with
 from cushim.facts.choice import nvcc_toolkit
 from cushim.facts.facts import OFFER_NVCC, Facts
 from cushim.facts.host_compiler import host_of, supported_host
-from cushim.facts.nvcc import is_lone_link, unreachable_library
+from cushim.facts.nvcc import unreachable_library
 from cushim.files import same_file
 from cushim.rules.rule import Findings, rule
 from cushim.rules.words import run_path_words
@@ -24,7 +24,7 @@ from cushim.toolkit import abilities
     repair="runs that toolkit's nvcc",
     fix="put the toolkit's bin folder on PATH",
     symptom=r"nvcc: (command not found|not found|No such file)|No CMAKE_CUDA_COMPILER could be"
-    r"|Failed to find nvcc",
+    r"|Failed to find nvcc|No such file or directory: 'nvcc'|not find suitable CUDA compiler",
 )
 def offer_nvcc(facts: Facts, _command: Command) -> Findings:
     if facts.call.offered:
@@ -39,7 +39,7 @@ def offer_nvcc(facts: Facts, _command: Command) -> Findings:
     symptom=r"cuda_runtime\.h: No such file|(cicc|nvlink): (command )?not found",
 )
 def nvcc_symlink(facts: Facts, command: Command) -> Findings:
-    if command.mode != QUERY and is_lone_link(facts.compiler):
+    if command.mode != QUERY and abilities.is_lone_link(facts.compiler):
         real = os.path.realpath(facts.compiler)
         yield _running(facts, real, f"through the link {facts.compiler}, nvcc loses its toolkit")
 

@@ -13,7 +13,7 @@ from cushim.edits import Step, StepFailed
 from cushim.facts.trial import undefined_libdevice_names
 from cushim.files import identity, which
 from cushim.steps.folders import view_of
-from cushim.steps.libdevice import compile_functions
+from cushim.steps.libdevice import compile_functions, options_for
 from cushim.steps.products import is_made, making, product_path, run_tool
 from cushim.toolkit.layout import WHEELS, Toolkit
 
@@ -106,7 +106,8 @@ def _link(
             if untried and blamed:
                 extra, untried = untried, []
             elif names and not libdevice:
-                libdevice = ["-Xnvlink", compile_functions(toolkit, names, gpus, scratch)]
+                compile_functions(toolkit, names, gpus, scratch, scratch)
+                libdevice = options_for(scratch)
             elif not set(blamed).isdisjoint(extra):
                 extra = [file for file in extra if file not in blamed]
             else:

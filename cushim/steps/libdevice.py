@@ -3,47 +3,74 @@
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Sequence
 
-from cushim.command.nvcc_words import gpu_options
+from cushim.command.nvcc_words import for_tool, gpu_options
 from cushim.edits import Step, StepFailed
-from cushim.files import identity
+from cushim.files import identity, write_whole
 from cushim.steps.products import is_made, making, product_path, run_tool
 from cushim.toolkit.layout import Toolkit
 
-_FATBIN = "libdevice.fatbin"
+_FATBIN, _HEADER = "libdevice.fatbin", "libdevice.h"
+# nvlink counts the functions as one more module, and no kernel is registered until every module
+# has reported. An object would have to join each later host link, so the device link's own host
+# stub, the only source that has this macro, reports for them.
+_REGISTRATION = """\
+#ifdef REGISTERLINKBINARYFILE
+#include <fatbinary_section.h>
+static const unsigned long long cushim_code[] = {{{code}}};
+extern "C" const __fatBinC_Wrapper_t __fatbinwrap{name} = {{FATBINC_MAGIC, 1, cushim_code, 0}};
+extern "C" void __cudaRegisterLinkedBinary{name}(
+    void (*)(void **), void *, void *, void (*)(void *));
+template <class T> static void cushim_ignore(T) {{}}
+__attribute__((constructor)) static void cushim_report() {{
+    __cudaRegisterLinkedBinary{name}(cushim_ignore, 0, 0, cushim_ignore);
+}}
+#endif
+"""
 
 
 def for_device_link(
-    toolkit: Toolkit, names: Sequence[str], gpus: Sequence[str]
-) -> tuple[str, Step]:
-    wanted = [toolkit.root, *names, *gpus]
-    path = product_path(["libdevice", *wanted], [identity(toolkit.libdevice), *wanted], _FATBIN)
+    toolkit: Toolkit, names: Sequence[str], gpus: Sequence[str], output: str
+) -> tuple[list[str], Step]:
+    """nvcc's options that supply these functions, and the step that compiles them."""
+    wanted = [identity(toolkit.libdevice), *names, *gpus]
+    path = product_path(["libdevice", output], wanted, _FATBIN)
+    folder = os.path.dirname(path)
 
     def run() -> None:
-        if not is_made(path):
-            with making(path) as scratch:
-                compile_functions(toolkit, names, gpus, scratch)
+        if not (is_made(path) and is_made(f"{folder}/{_HEADER}")):
+            with making(path, _HEADER) as scratch:
+                compile_functions(toolkit, names, gpus, scratch, folder)
 
-    return path, Step(f"compile {', '.join(names)} from libdevice", run)
+    return options_for(folder), Step(f"compile {', '.join(names)} from libdevice", run)
+
+
+def options_for(folder: str) -> list[str]:
+    fatbin, header = f"{folder}/{_FATBIN}", f"-include{folder}/{_HEADER}"
+    return [*for_tool("-Xnvlink", fatbin), *for_tool("-Xcompiler", header)]
 
 
 def compile_functions(
-    toolkit: Toolkit, names: Sequence[str], gpus: Sequence[str], scratch: str
-) -> str:
-    """A fatbin for nvlink. An object would have to join the host link too, and this need not."""
+    toolkit: Toolkit, names: Sequence[str], gpus: Sequence[str], scratch: str, final: str
+) -> None:
+    """Make, in `scratch`, the files of `options_for(final)`."""
     from cushim.toolkit.nvvm import LibdeviceError, functions_as_ptx
 
     source, fatbin = f"{scratch}/libdevice.ptx", f"{scratch}/{_FATBIN}"
     try:
-        ptx = functions_as_ptx(toolkit, names, gpus[0])
+        write_whole(source, functions_as_ptx(toolkit, names, gpus[0]).encode())
     except LibdeviceError as error:
         raise StepFailed(str(error)) from error
-    with open(source, "w", encoding="utf-8") as file:
-        file.write(ptx)
     options = [*gpu_options(gpus, ptx=False), "-rdc=true", "-fatbin"]
     run_tool([toolkit.tool("nvcc"), *options, source, "-o", fatbin], scratch)
-    return fatbin
+    with open(fatbin, "rb") as file:
+        words = iter(lambda: file.read(8), b"")
+        code = ",".join(hex(int.from_bytes(word, "little")) for word in words)
+    # nvlink names a module that has no name of its own after its path.
+    name = re.sub(rb"\W", b"_", os.fsencode(f"{final}/{_FATBIN}")).decode()
+    write_whole(f"{scratch}/{_HEADER}", _REGISTRATION.format(code=code, name=name).encode())
 
 
 def linked_into(clang: str, target: str, source: str, libdevice: str) -> tuple[str, Step]:
@@ -54,15 +81,8 @@ def linked_into(clang: str, target: str, source: str, libdevice: str) -> tuple[s
     name = os.path.splitext(os.path.basename(source))[0] + ".bc"
     inputs = [*map(identity, (clang, os.path.abspath(source), libdevice)), target]
     path = product_path(["libdevice", source], inputs, name)
-    to_bitcode = (
-        clang,
-        f"--target={target}",
-        "-w",
-        "-c",
-        "-emit-llvm",
-        "-Xclang",
-        "-disable-llvm-passes",
-    )
+    unoptimised = ("-Xclang", "-disable-llvm-passes")
+    to_bitcode = (clang, f"--target={target}", "-w", "-c", "-emit-llvm", *unoptimised)
 
     def linking(bitcode: str, output: str) -> tuple[str, ...]:
         links = ("-mlink-bitcode-file", bitcode, "-mlink-builtin-bitcode", libdevice)

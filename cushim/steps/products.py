@@ -28,8 +28,8 @@ def product_path(purpose: Sequence[object], inputs: Sequence[object], name: str)
 
 
 @contextlib.contextmanager
-def making(path: str) -> Iterator[str]:
-    """Yield a scratch folder in which to make a file of path's name, which then appears whole."""
+def making(path: str, *beside: str) -> Iterator[str]:
+    """Yield a scratch folder. The file of path's name, and those `beside` it, then appear whole."""
     import shutil
     import tempfile
 
@@ -40,8 +40,9 @@ def making(path: str) -> Iterator[str]:
     try:
         yield scratch
         make_own_folder("cache", *os.path.relpath(state_folder, own_folder("cache")).split("/"))
-        if not os.path.exists(path):  # If it does, another linker may be reading it.
-            os.replace(os.path.join(scratch, name), path)
+        for file in (*beside, name):
+            if not os.path.exists(f"{state_folder}/{file}"):  # Else a linker may be reading it.
+                os.replace(f"{scratch}/{file}", f"{state_folder}/{file}")
     finally:
         shutil.rmtree(scratch, ignore_errors=True)
     # Configure scripts link many programs under one name, some of them at once.

@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from cushim.command.parse import NO_NVCC_FLAGS
-from cushim.files import identity, read_start
+from cushim.files import find_in, identity, read_start
 from cushim.gpus import in_order, number
 from cushim.probe import ask
 from cushim.toolkit.layout import CONDA, SPLIT, WHEELS, Toolkit
@@ -132,6 +132,12 @@ def nvcc_home(nvcc: str) -> NvccHome:
     depends_on = [identity(beside)] if os.path.exists(beside) else map(os.environ.get, steering)
     here, *libraries = ask([nvcc, "-v", "__cushim"], _home, list(depends_on), NO_NVCC_FLAGS)
     return NvccHome(here, tuple(libraries))
+
+
+def is_lone_link(nvcc: str) -> bool:
+    """nvcc looks for its nvcc.profile beside the name that it was run by."""
+    here, there = (os.path.dirname(path) for path in (nvcc, os.path.realpath(nvcc)))
+    return not find_in([here], "nvcc.profile") and bool(find_in([there], "nvcc.profile"))
 
 
 def host_limits(toolkit: Toolkit) -> dict[str, int]:

@@ -4,6 +4,7 @@ import functools
 import json
 import shlex
 import shutil
+import socket
 import string
 import subprocess
 import sys
@@ -48,6 +49,8 @@ class Sandbox:
         self.names = {name: str(path) for name, path in toolchains.PLACES.items()}
         self.names.update(WORK=str(self.work), PROJECT=str(PROJECT))
         self.env = {"HOME": str(self.home), "TMPDIR": f"{base}/tmp", "CUSHIM_LOG": str(self.log)}
+        # Meson starts sccache unasked, and its server must not outlive this box's mounts.
+        self.env.update(SCCACHE_SERVER_PORT=str(free_port()), SCCACHE_IDLE_TIMEOUT="10")
         self.path = []
         self.usr_local_cuda = ""
         self.mounts = ""  # Commands for the private mount namespace.
@@ -143,6 +146,11 @@ class Sandbox:
             steps.append(f"ln -s {shlex.quote(self.usr_local_cuda)} /usr/local/cuda")
         prepare = "\n".join([*steps, self.mounts, 'exec /bin/bash -ec "$1"'])
         return [shutil.which("unshare"), "-rm", "/bin/sh", "-ec", prepare, "-", script]
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        return server.getsockname()[1]
 
 
 @functools.cache
