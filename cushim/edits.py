@@ -9,7 +9,7 @@ from typing import Callable, NamedTuple
 from cushim.command.dialects import NVCC
 from cushim.command.parse import Arg, Command
 from cushim.command.response import join_words
-from cushim.files import make_own_folder, own_folder, short_hash, write_whole
+from cushim.files import make_own_folder, own_folder, prune, short_hash, write_whole
 
 CHANGE, NOTE, EXPLANATION, REFUSAL = "change", "note", "explanation", "refusal"
 
@@ -119,8 +119,6 @@ def _response_file(words: list[str]) -> tuple[str, Step]:
     path = os.path.join(own_folder("cache"), "responses", f"{short_hash(data)}{len(data):x}.rsp")
 
     def write() -> None:
-        from cushim.steps.products import prune
-
         prune(make_own_folder("cache", "responses"))
         write_whole(path, data, 0o600)
 

@@ -2,13 +2,18 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
+import time
 import zlib
 from collections.abc import Iterable, Iterator
 
 from cushim.command.names import CACHES
 
 SHIM_MARKER = ".cushim"
+MAX_ENTRIES = 200
+MAX_AGE = 7 * 24 * 3600
+MIN_AGE = 600  # A younger one may belong to a link that is still running.
 _XDG_DEFAULTS = {
     "cache": ".cache",
     "config": ".config",
@@ -91,6 +96,20 @@ def listing(folder: str) -> list[str]:
         return sorted(os.listdir(folder))
     except OSError:
         return []
+
+
+def prune(folder: str, keep: int = MAX_ENTRIES, min_age: float = MIN_AGE) -> None:
+    """Keep a cache folder from growing without bound."""
+    import shutil
+
+    ages = []
+    for name in listing(folder):
+        with contextlib.suppress(OSError):
+            ages.append((time.time() - os.lstat(f"{folder}/{name}").st_mtime, f"{folder}/{name}"))
+    for rank, (age, path) in enumerate(sorted(ages)):
+        if age > MAX_AGE or (rank >= keep and age > min_age):
+            with contextlib.suppress(OSError):
+                shutil.rmtree(path) if os.path.isdir(path) else os.unlink(path)
 
 
 def find_in(folders: Iterable[str], *names: str) -> str:

@@ -1,9 +1,12 @@
 import os
 import shutil
+import subprocess
 
 import pytest
 
-from support.sandbox import Sandbox
+from support import objects, toolchains
+from support.rig import Rig
+from support.sandbox import PROJECT, Sandbox
 
 
 def pytest_addoption(parser):
@@ -46,6 +49,27 @@ def new_box(tmp_path):
 @pytest.fixture
 def box(new_box):
     return new_box()
+
+
+@pytest.fixture(scope="session")
+def built(tmp_path_factory):
+    """The folder of support/objects.py."""
+    return Sandbox(tmp_path_factory.mktemp("built") / "box").set_up(setup=objects.BUILD).work
+
+
+@pytest.fixture(scope="session")
+def recorder(tmp_path_factory):
+    toolchains.require("gcc")
+    program = tmp_path_factory.mktemp("recorder") / "recorder"
+    subprocess.run(
+        ["/usr/bin/gcc", PROJECT / "tests/support/recorder.c", "-o", program], check=True
+    )
+    return program
+
+
+@pytest.fixture
+def rig(tmp_path, recorder):
+    return Rig(tmp_path / "rig", recorder)
 
 
 @pytest.fixture

@@ -57,6 +57,8 @@ class Region:
 
     def holds(self, offset: int, size: int, needles: tuple[bytes, ...]) -> bool:
         """Is one of these short strings in that range? Memory stays bounded."""
+        if size > MAX_TABLE:
+            raise Damaged("a table is too large")
         end = offset + size
         for at in range(offset, end, CHUNK):
             data = self.read(at, min(CHUNK + HEAD, end - at))

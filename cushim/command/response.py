@@ -72,7 +72,7 @@ class Expander:
 def split_words(text: str, nvcc: bool = False) -> list[str]:
     """Split as gcc does: a backslash escapes even inside quotes. nvcc has no single quotes."""
     quotes = '"' if nvcc else "\"'"
-    if not any(special in text for special in quotes + "\\"):
+    if text.isascii() and not any(special in text for special in quotes + "\\"):
         return text.split()
     words: list[str] = []
     word: list[str] = []

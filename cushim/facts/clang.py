@@ -67,7 +67,7 @@ def own_toolkit_folder(facts: Facts) -> str:
     if not clang_of(facts).answered:
         return next((place for place in places if has_clang_shape(place, not without)), "")
     state = [identity(f"{place}/{part}") for place in places for part in ("", "nvvm/libdevice")]
-    return ask([facts.compiler, *_steering(facts), *without, *_DRY_CUDA], _found, state)
+    return "".join(ask([facts.compiler, *_steering(facts), *without, *_DRY_CUDA], _found, state))
 
 
 def refuses_gpu(facts: Facts, gpu: str, local: tuple[str, ...] = ()) -> bool:
@@ -136,9 +136,10 @@ def _traits(output: str) -> dict[str, Any]:
     }
 
 
-def _found(output: str) -> str:
+def _found(output: str) -> list[str]:
+    """To have found none is an answer too, and worth keeping, although clang then fails."""
     match = re.search(r"^Found CUDA installation: (.*), version", output, re.MULTILINE)
-    return match[1] if match else ""
+    return [match[1]] if match else [""] if "cannot find CUDA installation" in output else []
 
 
 def _refusal(output: str) -> bool:

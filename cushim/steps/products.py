@@ -4,17 +4,12 @@ from __future__ import annotations
 
 import contextlib
 import os
-import time
 from collections.abc import Iterator, Sequence
 
 from cushim import probe
 from cushim.command.parse import NO_NVCC_FLAGS
 from cushim.edits import StepFailed
-from cushim.files import listing, make_own_folder, own_folder, short_hash
-
-MAX_ENTRIES = 200
-MAX_AGE = 7 * 24 * 3600
-MIN_AGE = 600  # A younger one may belong to a link that is still running.
+from cushim.files import make_own_folder, own_folder, prune, short_hash
 
 
 def product_path(purpose: Sequence[object], inputs: Sequence[object], name: str) -> str:
@@ -31,8 +26,12 @@ def product_path(purpose: Sequence[object], inputs: Sequence[object], name: str)
 def making(path: str, *beside: str) -> Iterator[str]:
     """Yield a scratch folder. The file of path's name, and those `beside` it, then appear whole."""
     import shutil
+    import signal
     import tempfile
 
+    for number in (signal.SIGTERM, signal.SIGHUP):  # Like Ctrl-C, these must let us clear up.
+        if signal.getsignal(number) == signal.SIG_DFL:
+            signal.signal(number, signal.default_int_handler)
     state_folder, name = os.path.split(path)
     purpose_folder = os.path.dirname(state_folder)
     products = make_own_folder("cache", "products")
@@ -63,19 +62,6 @@ def is_made(path: str) -> bool:
         os.unlink(path)
         return False
     return True
-
-
-def prune(folder: str, keep: int = MAX_ENTRIES, min_age: float = MIN_AGE) -> None:
-    import shutil
-
-    ages = []
-    for name in listing(folder):
-        with contextlib.suppress(OSError):
-            ages.append((time.time() - os.lstat(f"{folder}/{name}").st_mtime, f"{folder}/{name}"))
-    for rank, (age, path) in enumerate(sorted(ages)):
-        if age > MAX_AGE or (rank >= keep and age > min_age):
-            with contextlib.suppress(OSError):
-                shutil.rmtree(path) if os.path.isdir(path) else os.unlink(path)
 
 
 def run_tool(argv: Sequence[str], scratch: str, env: dict[str, str] | None = None) -> None:

@@ -21,7 +21,7 @@ PLACES = {
     "BUILD_TOOLS": ROOT / "build-tools",
 }
 _PROGRAM = re.compile(
-    r"(?<![\w$.+-])((?:clang(?:\+\+)?|llvm-[a-z]+|mlir-[a-z]+|g\+\+)-\d\d|gfortran|cmake|ninja"
+    r"(?<![\w$.+-])((?:clang(?:\+\+)?|llvm-[a-z]+|mlir-[a-z]+|g\+\+)-\d\d|gcc|g\+\+|make|gfortran|cmake|ninja"
     r"|meson|autoconf|s?ccache|distccd?|zsh|fish|tcsh|dash|git)(?![\w.+-])",
     re.IGNORECASE,
 )
