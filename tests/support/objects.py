@@ -18,6 +18,7 @@ BUILD = f"""
     clang++-19 $clang -fgpu-rdc callee.cu -o old-driver.o
     clang++-22 $clang -fgpu-rdc caller.cu -o new-driver.o
     clang-19 $clang -fopenmp --libomptarget-nvptx-bc-path=/usr/lib/llvm-19/lib sum.c -o openmp.o
+    $CUDA12/bin/nvcc -Xcompiler -fPIC -c flat.cu -o flat-pic.o
     g++ -c main.cpp hello.cpp
     g++ -flto -c main.cpp -o slim.o
     ld -r flat12.o callee12.o -o merged.o

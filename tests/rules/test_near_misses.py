@@ -1,0 +1,303 @@
+"""For each rule, on real compilers: a command on which it fires, and close ones where it must not.
+
+tests/test_cases.py proves the repairs themselves, and test_pgi.py has the PGI family's rules.
+"""
+
+import shlex
+
+import pytest
+
+from cushim.rules import registry
+
+BARE = {}
+LOST = {"env": {"CUDA_HOME": "$CUDA12"}}  # A toolkit that no compiler finds by itself.
+CUDA12 = {"usr_local_cuda": "$CUDA12", "path": ["$CUDA12/bin"]}
+CUDA13 = {"usr_local_cuda": "$CUDA13", "path": ["$CUDA13/bin"]}
+WHEELS = {"env": {"VIRTUAL_ENV": "$CUDA13_VENV"}}
+DROPPING = {**CUDA13, "files": {"cushim.toml": 'rules.enable = "drop-unsupported-gpus"'}}
+CLANG19, CLANG22 = "clang++-19 --offload-arch=sm_90", "clang++-22 --offload-arch=sm_90"
+NVPTX = "clang-19 --target=nvptx64-nvidia-cuda"
+SYCL = "$DPCPP/bin/icpx -fsycl -fsycl-targets=nvptx64-nvidia-cuda"
+OPENMP = "clang-19 -fopenmp --offload-arch=sm_80"
+RDC = "main.o caller12.o callee12.o"
+LIB12, LIB13 = "-L$CUDA12/lib64", "-L$CUDA13/lib64"
+INCLUDES = {"a.cu": "#include <cuda/std/array>", "b.cu": "#include <cuda.h>"}
+LAUNCHES = {
+    "comment.cu": "__global__ void k() { /* k<<<1, 1>>>(); */ } // k<<<1, 1>>>();",
+    "guarded.cu": "__global__ void k() {\n#if CDP\nk<<<1, 1>>>();\n#endif\n}",
+}
+LIBRARIES = f"""
+    g++ -shared flat-pic.o -o libbare.so
+    g++ -shared flat-pic.o {LIB12} -lcudart -o libneeds.so
+    g++ -shared flat-pic.o {LIB12} -lcudart -Wl,-rpath,$CUDA12/lib64 -o libfinds.so
+"""
+WITH_LIBRARIES = {**LOST, "setup": LIBRARIES}
+WITH_SYCL_OBJECT = {
+    **CUDA12,
+    "setup": f"echo 'int x;' >x.cpp; {SYCL} -Xsycl-target-backend --offload-arch=sm_90 -c x.cpp",
+}
+
+# The rule: the machine, the command that it fires on, and then the near misses.
+TABLE = {
+    "toolkit": (
+        LOST,
+        f"{CLANG19} -c exp.cu",
+        f"{CLANG19} --cuda-path=$CUDA13 -c exp.cu",
+        "clang++-19 -x c++ -c exp.cu",
+        "clang++-19 -x hip -c exp.cu",
+    ),
+    "ptxas": (
+        LOST,
+        f"{CLANG19} -nocudalib -nocudainc -c bare.cu",
+        f"{CLANG19} -nocudalib -nocudainc --cuda-device-only -S bare.cu",
+        f"{CLANG19} -nocudalib -nocudainc -B$CUDA12/bin -c bare.cu",
+    ),
+    "ptx-version": (
+        BARE,
+        f"{CLANG22} -nocudalib -nocudainc --cuda-device-only -S bare.cu",
+        f"{CLANG22} -nocudalib -nocudainc --cuda-device-only -S --cuda-feature=+ptx80 bare.cu",
+        f"{CLANG19} -nocudalib -nocudainc --cuda-device-only -S bare.cu",
+    ),
+    "missing-headers": (
+        CUDA13,
+        f"{CLANG19} -c exp.cu",
+        f"{CLANG22} -c exp.cu",
+        f"{CLANG19} -nocudainc -c bare.cu",
+    ),
+    "texture-template": (CUDA12, "clang++-14 -c exp.cu", "clang++-16 -c exp.cu"),
+    "cccl-headers": (
+        {**CUDA13, "files": INCLUDES},
+        f"{CLANG22} -c a.cu",
+        f"{CLANG22} -c b.cu",
+        f"{CLANG22} -I$CUDA13/include/cccl -c a.cu",
+    ),
+    "fatbinary-image": (
+        CUDA13,
+        f"{CLANG19} -c exp.cu",
+        f"{CLANG22} -c exp.cu",
+        f"{CLANG19} --cuda-device-only -c exp.cu",
+    ),
+    "unsupported-gpu": (CUDA13, "nvcc -arch=sm_60 exp.cu", "nvcc -arch=sm_100f exp.cu"),
+    "drop-unsupported-gpus": (
+        DROPPING,
+        "nvcc -arch=sm_60 -c exp.cu",
+        "nvcc -arch=sm_80 -c exp.cu",
+        "nvcc -arch=sm_60 -c exp.cu -o conftest.o",
+    ),
+    "arch-spelling": (
+        CUDA12,
+        "clang++-14 --offload-arch=sm_70,sm_80 -c exp.cu",
+        "clang++-19 --offload-arch=sm_70,sm_80 -c exp.cu",
+    ),
+    "offload-arch": (
+        CUDA12,
+        "clang++-16 -c exp.cu",
+        "clang++-19 -c exp.cu",
+        "clang++-16 --cuda-gpu-arch=sm_70 -c exp.cu",
+        "clang++-16 -E exp.cu",
+    ),
+    "embed-ptx": (
+        CUDA12,
+        "clang++-22 -c exp.cu",
+        f"{CLANG22} -c exp.cu",
+        "clang++-22 --no-cuda-include-ptx=all -c exp.cu",
+    ),
+    "rdc-new-driver": (
+        CUDA12,
+        f"{CLANG19} -fgpu-rdc exp.cu",
+        f"{CLANG19} -fgpu-rdc -c exp.cu",
+        f"{CLANG22} -fgpu-rdc exp.cu",
+    ),
+    "nvptx-arch": (
+        CUDA12,
+        f"{NVPTX} -c kernel.ll",
+        f"{NVPTX} -S kernel.ll",
+        f"{NVPTX} -march=sm_70 -c kernel.ll",
+    ),
+    "libdevice-ir": (
+        CUDA12,
+        f"{NVPTX} -S kernel.ll",
+        f"{NVPTX} -S -nogpulib kernel.ll",
+        f"{NVPTX} -S -emit-llvm kernel.ll",
+        f"{NVPTX} -march=sm_90 kernel.ll other.cubin",
+    ),
+    "sycl-spelling": (
+        CUDA12,
+        f"{SYCL} -Xs --offload-arch=sm_90 -c kernel.cpp",
+        f"{SYCL} -Xsycl-target-backend --offload-arch=sm_90 -c kernel.cpp",
+    ),
+    "sycl-arch": (
+        CUDA13,
+        f"{SYCL} -c kernel.cpp",
+        f"{SYCL} --cuda-path=$CUDA12 -c kernel.cpp",
+        "$DPCPP/bin/icpx -fsycl -c kernel.cpp",
+    ),
+    "sycl-link": (
+        WITH_SYCL_OBJECT,
+        f"{SYCL} x.o",
+        "$DPCPP/bin/icpx -fsycl -fsycl-targets=nvidia_gpu_sm_90 x.o",
+    ),
+    "openmp-arch": (
+        CUDA12,
+        "clang-19 -fopenmp -fopenmp-targets=nvptx64 -c sum.c",
+        "clang-19 -fopenmp -fopenmp-targets=nvptx64 -Xopenmp-target -march=sm_80 -c sum.c",
+        "clang-19 -fopenmp -c sum.c",
+        "gcc -fopenmp -foffload=nvptx-none -c sum.c",
+    ),
+    "openmp-runtime": (
+        CUDA12,
+        f"{OPENMP} -c sum.c",
+        f"{OPENMP} --libomptarget-nvptx-bc-path=/usr/lib/llvm-19/lib -c sum.c",
+        f"{OPENMP} openmp.o",
+    ),
+    "openmp-link": (CUDA12, "clang-19 openmp.o", f"{OPENMP} openmp.o", "clang-19 hello.o"),
+    "openmp-run-path": (
+        CUDA12,
+        f"{OPENMP} openmp.o",
+        f"{OPENMP} openmp.o -Wl,-rpath,/usr/lib/llvm-19/lib",
+        "clang-19 -fopenmp sum.c",
+    ),
+    "offer-nvcc": (LOST, "nvcc -c exp.cu", "$CUDA12/bin/nvcc -c exp.cu"),
+    "nvcc-symlink": (
+        {"tools": {"nvcc": "$CUDA12/bin/nvcc"}},
+        "nvcc -c exp.cu",
+        "nvcc --version",
+        "$CUDA12/bin/nvcc -c exp.cu",
+    ),
+    "nvcc-view": (
+        WHEELS,
+        "nvcc exp.cu",
+        "nvcc -c exp.cu",
+        "nvcc -L$CUDA13_WHEELS/lib exp.cu",
+    ),
+    "nvcc-host-compiler": (
+        CUDA12,
+        "nvcc -ccbin clang++-19 -c exp.cu",
+        "nvcc -ccbin clang++-16 -c exp.cu",
+        "nvcc -ccbin clang++-19 -allow-unsupported-compiler -c exp.cu",
+        "nvcc -ccbin clang++-19 -c hello.cpp",
+    ),
+    "nvcc-arch": (CUDA12, f"nvcc {RDC}", f"nvcc -arch=sm_90 {RDC}", "nvcc main.o flat12.o"),
+    "nvcc-host-arguments": (
+        CUDA12,
+        "nvcc -fPIC -c exp.cu",
+        "nvcc -forward-unknown-to-host-compiler -fPIC -c exp.cu",
+        "nvcc -Xcompiler -fPIC -fmad=false -m64 -Wno-deprecated-gpu-targets -c exp.cu",
+        "nvcc -fPIC -c conftest.cu",
+        "nvcc -arhc=sm_90 -c exp.cu",
+    ),
+    "nvcc-rdc": (
+        {**CUDA12, "files": LAUNCHES},
+        "nvcc nested.cu main.cpp",
+        "nvcc -c nested.cu",
+        "nvcc -rdc=false nested.cu main.cpp",
+        "nvcc comment.cu guarded.cu exp.cu",
+    ),
+    "newer-objects": (CUDA12, "nvcc nested13.o", "$CUDA13/bin/nvcc nested12.o", "nvcc flat13.o"),
+    "nvcc-cudadevrt": (CUDA12, f"nvcc {RDC} {LIB13}", f"nvcc {RDC} {LIB12} {LIB13}"),
+    "nvcc-dlto": (CUDA12, "nvcc lto12.o", "nvcc -dlto lto12.o", "nvcc callee12.o"),
+    "libdevice-ptx": (
+        {**CUDA12, "files": {"own.cu": 'extern "C" __device__ float __nv_expf(float);'}},
+        "nvcc -arch=sm_90 -dlink kernel.ptx",
+        "nvcc -arch=sm_90 -dc kernel.ptx",
+        "nvcc -arch=sm_90 -dlink kernel.ptx own.cu",
+        "nvcc -arch=sm_90 -dlink nested12.o",
+    ),
+    "library-never-linked": (LOST, "g++ main.o libunlinked.so", f"g++ {RDC} -shared"),
+    "stale-device-link": (LOST, "g++ hello.o link12.o", "g++ main.o nested12.o link12.o"),
+    "offload-needs-clang": (LOST, "gcc openmp.o", "clang-19 openmp.o"),
+    "device-link": (
+        LOST,
+        "g++ main.o libthin.a",
+        "g++ hello.o libthin.a",
+        "g++ libthin.a main.o",
+        "g++ hello.cpp libthin.a",
+        f"g++ -r {RDC}",
+        "g++ main.o nested12.o link12.o",
+    ),
+    "offload-link": (
+        CUDA12,
+        "clang++-22 main.o new-driver.o",
+        "clang++-22 --offload-link main.o new-driver.o",
+        "clang++-22 main.o flat-clang.o",
+    ),
+    "cudadevrt": (
+        LOST,
+        f"g++ main.o nested12.o {LIB12} -lcudadevrt link12.o",
+        f"g++ main.o nested12.o {LIB12} link12.o -lcudadevrt",
+    ),
+    "cuda-runtime": (
+        LOST,
+        "g++ main.o flat12.o",
+        f"g++ main.o flat12.o {LIB12} -lcudart",
+        "g++ main.o flat12.o $CUDA12/lib64/libcudart_static.a",
+    ),
+    "shared-runtime": (
+        WITH_LIBRARIES,
+        "g++ main.o libbare.so",
+        f"g++ main.o libbare.so {LIB12} -lcudart",
+        "g++ main.o libfinds.so",
+    ),
+    "cxx-runtime": (
+        WHEELS,
+        "gcc main.o flat13.o",
+        "gcc main.o flat13.o -lstdc++",
+        "g++ main.o flat13.o",
+        "gcc main.o flat12.o",
+    ),
+    "cuda-libraries": (
+        LOST,
+        "g++ main.o flat12.o -lcurand",
+        f"g++ main.o flat12.o {LIB12} -lcurand",
+        "g++ hello.o -lcurand",
+    ),
+    "driver-stub": (
+        LOST,
+        f"g++ hello.o {LIB12} -lcuda",
+        f"g++ hello.o {LIB12}/stubs -lcuda",
+        "g++ hello.o -lcuda",
+    ),
+    "needed-libraries": (WITH_LIBRARIES, "g++ main.o libneeds.so", "g++ main.o libfinds.so"),
+    "run-path": (
+        WHEELS,
+        'g++ hello.o -L"$(cushim toolkit)/lib64" -lcurand',
+        'g++ hello.o -L"$(cushim toolkit)/lib64" -lcurand -Wl,-rpath,$CUDA13_WHEELS/lib',
+        f"g++ hello.o {LIB13} -lcurand",
+    ),
+}
+
+
+def test_every_rule_has_a_near_miss():
+    assert set(TABLE) == {name for name in registry.names() if not name.startswith("pgi-")}
+    assert all(len(row) > 2 for row in TABLE.values())
+
+
+@pytest.fixture
+def machine(new_box, built):
+    def set_up(rule):
+        return new_box(setup=f"cp {built}/*.{{o,a,so}} .").set_up(**TABLE[rule][0])
+
+    return set_up
+
+
+def rules_in(record):
+    return {remark["rule"] for remark in (*record["changes"], *record["notes"])}
+
+
+@pytest.mark.parametrize("rule", TABLE)
+def test_near_misses(machine, rule):
+    box = machine(rule)
+    _, hit, *misses = TABLE[rule]
+    assert rule in rules_in(box.explain(hit))
+    assert [miss for miss in misses if rule in rules_in(box.explain(miss))] == []
+
+
+@pytest.mark.parametrize("rule", TABLE)
+def test_a_second_pass_changes_nothing(machine, rule):
+    """`explain` prints shell code. Its steps run here, and its last command is explained again."""
+    box = machine(rule)
+    first = box.explain(TABLE[rule][1])
+    *steps, _ = first["command"].split(" && ")
+    box.bare("\n".join([":", *steps]))
+    box.env.update(first["env"])
+    assert box.explain(shlex.join([first["tool_after"], *first["argv_after"]]))["changes"] == []
