@@ -39,6 +39,7 @@ esac
 cushim_plan='' cushim_stops='' cushim_last=''
 for cushim_word do
     case $cushim_word in
+        [!@-]*.o) [ "$cushim_last" = -o ] || cushim_plan='link' ;; # First: there can be thousands.
         -c|-E|-S|-M|-MM|-fsyntax-only) case $cushim_last in
             --*=*) cushim_stops=1 ;;
             -[ABDIJLTUelouxz]|-M[FJQT]|-[X-]*|-i*|-mllvm|-target|-arch|-rpath|-dump*) ;;

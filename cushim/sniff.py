@@ -19,7 +19,7 @@ def may_involve_gpu(name: str, argv: Sequence[str]) -> bool:
     if name.startswith(signs.ALWAYS_PLANNED):
         return True
     try:
-        words = Expander().expand(argv)
+        words = Expander().expand(argv) if "@" in "".join(argv) else argv
         if any(map(signs.is_gpu_word, words)):
             return True
         files, libraries, folders = _link_inputs(words)
@@ -35,7 +35,7 @@ def may_involve_gpu(name: str, argv: Sequence[str]) -> bool:
     return any(map(file_has_sign, files))
 
 
-def _link_inputs(words: list[str]) -> tuple[list[str], list[str], list[str]]:
+def _link_inputs(words: Sequence[str]) -> tuple[list[str], list[str], list[str]]:
     """Every word that may be a file, a library's name or a library folder."""
     files: list[str] = []
     libraries: list[str] = []
@@ -60,6 +60,7 @@ def file_has_sign(path: str, start: int = 0, size: int = -1) -> bool:
     """Does a string table of this object, library or archive member hint at CUDA?"""
     try:
         with Region.open(path, start, size) as region:
+            region.read_ahead()
             head = region.head()
             if head.startswith(ELF_MAGIC):
                 elf = Elf(region, head)

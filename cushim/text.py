@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Sequence
 from shlex import quote as shell_word
 
 __all__ = ["pasteable", "printable", "shell_word"]
+
+_PLAIN = b"ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789_@%+=:,./-"
 
 
 def printable(text: str) -> str:
@@ -19,7 +20,8 @@ def printable(text: str) -> str:
 def pasteable(words: Sequence[str]) -> str:
     """A command for bash or zsh that is safe to show, and means the same when pasted."""
     # Most commands need no quotes, and a long log has many.
-    if all(words) and not re.search(r"[^\w@%+=:,./-]", "".join(words), re.ASCII):
+    text = "".join(words)
+    if all(words) and text.isascii() and not text.encode().translate(None, _PLAIN):
         return " ".join(words)
     return " ".join(
         shell_word(word) if word.isprintable() else _dollar_quoted(word) for word in words

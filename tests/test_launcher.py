@@ -13,11 +13,11 @@ from support.sandbox import PROJECT
 LAUNCHER = (PROJECT / "cushim/launcher.sh").read_text()
 
 
-def test_the_checkouts_shims_are_copies_of_the_launcher():
+def test_the_checkouts_shims_are_the_launcher():
     names = {"clang++", "clang", "nvcc", "pgc++", "nvc++", "g++", "gcc", "c++", "cc"}
     shims = {path.name: path for path in (PROJECT / "shims").glob("[!.]*")}
     assert set(shims) == names
-    assert {path.read_text() for path in shims.values()} == {LAUNCHER}
+    assert {path.resolve() for path in shims.values()} == {PROJECT / "cushim/launcher.sh"}
 
 
 def test_the_launchers_pattern_mirrors_the_tables():

@@ -19,6 +19,7 @@ MAX_LINE = 16 << 20
 _START = '{"version": '
 _UNITS = {"s": "seconds", "m": "minutes", "h": "hours", "d": "days", "w": "weeks"}
 _TEXTS = itemgetter("time", "host", "cwd", "name", "tool", "tool_after")
+_TITLE = itemgetter("title")
 Warn = Callable[[str], None]
 
 
@@ -36,8 +37,9 @@ class Filter(NamedTuple):
             return False
         if self.folder and not f"{record['cwd']}/".startswith(f"{self.folder.rstrip('/')}/"):
             return False
-        remarks = (*record["changes"], *record["notes"])
-        return not self.rules or any(remark["rule"] in self.rules for remark in remarks)
+        return not self.rules or any(
+            remark["rule"] in self.rules for remark in (*record["changes"], *record["notes"])
+        )
 
 
 def stamp_of(text: str) -> str:
@@ -94,7 +96,7 @@ def _parsed(line: str) -> Record | None:
                 texts += [change["rule"], change["reason"], *change["added"], *change["removed"]]
             for note in record["notes"]:
                 texts += [note["rule"], note["kind"], note["text"]]
-            "".join([*texts, *record["env"].values(), *(step["title"] for step in record["steps"])])
+            "".join([*texts, *record["env"].values(), *map(_TITLE, record["steps"])])
     except (ValueError, KeyError, TypeError, AttributeError, RecursionError):
         return None
     return record

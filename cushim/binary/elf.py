@@ -12,6 +12,7 @@ MACHINES = {"x86_64": 62, "aarch64": 183, "ppc64le": 21}
 
 _HEADER = struct.Struct("<6s10xHH20xQ10xHHH")
 _SECTION = struct.Struct("<II16xQQI20x")  # name, type, offset, size, link
+_TYPE_AT = 4
 _SYMBOL = struct.Struct("<IBxH16x")  # name, info, section
 _SYMTAB, _STRTAB, _DYNAMIC, _DYNSYM = 2, 3, 6, 11
 _LOCAL, _GLOBAL = 0, 1
@@ -41,7 +42,11 @@ class Elf:
 
     def string_tables_hold(self, needles: tuple[bytes, ...]) -> bool:
         """Is one of these in a section's, a symbol's or a needed library's name?"""
-        for _, kind, offset, size, _ in _SECTION.iter_unpack(self._table):
+        # Every host link does this for every object, so only likely entries are unpacked.
+        low_bytes = self._table[_TYPE_AT :: _SECTION.size]
+        index = -1
+        while (index := low_bytes.find(_STRTAB, index + 1)) >= 0:
+            _, kind, offset, size, _ = _SECTION.unpack_from(self._table, index * _SECTION.size)
             if kind == _STRTAB:
                 if self.region.holds(offset, size, needles):
                     return True

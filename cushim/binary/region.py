@@ -8,6 +8,7 @@ import stat
 MAX_TABLE = 256 << 20
 CHUNK = 1 << 20
 HEAD = 64
+TAIL = 16 << 10
 
 
 class Damaged(Exception):
@@ -15,10 +16,11 @@ class Damaged(Exception):
 
 
 class Region:
-    __slots__ = ("descriptor", "size", "start")
+    __slots__ = ("_tail", "descriptor", "size", "start")
 
     def __init__(self, descriptor: int, start: int, size: int) -> None:
         self.descriptor, self.start, self.size = descriptor, start, size
+        self._tail = b""
 
     @classmethod
     def open(cls, path: str, start: int = 0, size: int = -1) -> Region:
@@ -41,9 +43,16 @@ class Region:
             raise Damaged("truncated")
         return Region(self.descriptor, self.start + offset, size)
 
+    def read_ahead(self) -> None:
+        """An object's tables are at its end, and one system call can fetch them all."""
+        size = TAIL if self.size > TAIL else self.size
+        self._tail = self.read(self.size - size, size)
+
     def read(self, offset: int, size: int) -> bytes:
         if offset < 0 or not 0 <= size <= MAX_TABLE or offset + size > self.size:
             raise Damaged("truncated")
+        if (in_tail := offset + len(self._tail) - self.size) >= 0:
+            return self._tail[in_tail : in_tail + size]
         data = os.pread(self.descriptor, size, self.start + offset)
         if len(data) < size:
             raise Damaged("truncated")
@@ -53,16 +62,16 @@ class Region:
         return self.read(0, self.size)
 
     def head(self, size: int = HEAD) -> bytes:
-        return self.read(0, min(size, self.size))
+        return self.read(0, size if size < self.size else self.size)
 
     def holds(self, offset: int, size: int, needles: tuple[bytes, ...]) -> bool:
         """Is one of these short strings in that range? Memory stays bounded."""
         if size > MAX_TABLE:
             raise Damaged("a table is too large")
-        end = offset + size
-        for at in range(offset, end, CHUNK):
-            data = self.read(at, min(CHUNK + HEAD, end - at))
+        while size > 0:
+            data = self.read(offset, size if size < CHUNK + HEAD else CHUNK + HEAD)
             for needle in needles:
-                if needle in data:
+                if data.find(needle) >= 0:  # `in` first tries the needle as a number.
                     return True
+            offset, size = offset + CHUNK, size - CHUNK
         return False

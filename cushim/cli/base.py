@@ -6,6 +6,7 @@ import json
 import os
 import sys
 from collections.abc import Sequence
+from functools import cache
 
 from plumbum import cli
 
@@ -31,13 +32,22 @@ class Reporting(Subcommand):
 
 
 def say(*lines: str) -> None:
-    for line in lines:
-        print(printable(line))
+    sys.stdout.write(_shown(lines))
 
 
-def heading(text: str) -> None:
-    styled = sys.stdout.isatty() and not os.environ.get("NO_COLOR")
-    print(f"\x1b[1m{printable(text)}\x1b[0m" if styled else printable(text))
+def heading(text: str, *lines: str) -> None:
+    """A title, and any lines under it. One write for all, since a log has many."""
+    title = f"\x1b[1m{printable(text)}\x1b[0m" if _is_styled() else printable(text)
+    sys.stdout.write(f"{title}\n{_shown(lines)}")
+
+
+def _shown(lines: Sequence[str]) -> str:
+    return "\n".join([*(lines if "".join(lines).isprintable() else map(printable, lines)), ""])
+
+
+@cache
+def _is_styled() -> bool:
+    return sys.stdout.isatty() and not os.environ.get("NO_COLOR")
 
 
 def table(rows: Sequence[Sequence[str]], indent: str = "") -> list[str]:

@@ -10,7 +10,7 @@ from plumbum import cli
 from cushim.cli.base import heading, warn
 from cushim.cli.reading import Reading
 from cushim.log import Record
-from cushim.text import pasteable, printable
+from cushim.text import pasteable
 
 _WIDTH = 300
 
@@ -28,20 +28,21 @@ class Log(Reading):
         as_json, full, record = self.as_json, self.full, None
         for record in records:
             if as_json:
-                print(json.dumps(record))
-                continue
-            marks = "".join(
-                f"  ({key.replace('_', ' ')})" for key in ("probe", "dry_run") if record.get(key)
-            )
-            heading(f"{record['time']}  {record['host']}  {record['cwd']}{marks}")
-            lines = [f"  before  {_command(record['name'], record['argv_before'], full)}"]
-            if record["changes"]:
-                lines.append(
-                    f"  after   {_command(record['tool_after'], record['argv_after'], full)}"
-                )
-            sys.stdout.write("\n".join(map(printable, [*lines, *remarks(record), "", ""])))
+                sys.stdout.write(json.dumps(record) + "\n")
+            else:
+                _show(record, full)
         if record is None and not as_json:
             warn("no record matches; `cushim report` says what that can mean")
+
+
+def _show(record: Record, full: bool) -> None:
+    title = f"{record['time']}  {record['host']}  {record['cwd']}"
+    title += "  (probe)" if record.get("probe") else ""
+    title += "  (dry run)" if record.get("dry_run") else ""
+    lines = [f"  before  {_command(record['name'], record['argv_before'], full)}"]
+    if record["changes"]:
+        lines.append(f"  after   {_command(record['tool_after'], record['argv_after'], full)}")
+    heading(title, *lines, *remarks(record), "")
 
 
 def remarks(record: Record) -> Iterator[str]:

@@ -24,7 +24,7 @@ CUDA_LIBRARY_PREFIXES = (
 # The driver installs these. A toolkit has only stubs of them.
 DRIVER_LIBRARIES = ("cuda", "nvidia-ml")
 
-IN_OBJECTS = (b"cuda", b"fatbin", b".llvm.offloading", b"_BUNDLE__sycl-nvptx", b"cuInit\0")
+IN_OBJECTS = (b"cuda", b".llvm.offloading", b"_BUNDLE__sycl-nvptx", b"cuInit\0")
 IN_LIBRARIES = (b"cuda", *(b"lib" + name.encode() for name in (*CUDA_LIBRARY_PREFIXES, "nvidia-")))
 
 # Never CUDA, and often linker scripts: not worth opening.

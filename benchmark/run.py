@@ -1,0 +1,179 @@
+"""What a shim costs, as ratios within one run. docs/performance.md has the method and figures.
+
+Run it with the Python that cushim is installed in. It needs g++, make, ccache and a toolkit.
+"""
+
+from __future__ import annotations
+
+import os
+import shutil
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+ROUNDS = 101
+BUILD_FILES = 120
+CUSHIM = (sys.executable, "-m", "cushim")
+COMPILE = [*(f"-DOPTION_{n}=1" for n in range(8)), *(f"-Iinclude/{n}" for n in range(6))]
+COMPILE += ["-O2", "-Wall", "-c", "unit.cpp", "-o", "out.o"]
+CUDA_COMPILE = ["kernel.cu" if word == "unit.cpp" else word for word in COMPILE]
+UNIT = """\
+#include <map>
+#include <string>
+int NAME(const std::string &key) { static std::map<std::string, int> seen; return ++seen[key]; }
+"""
+PEAK = (
+    "import resource, subprocess, sys; subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL);"
+    "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss >> 10)"
+)
+
+
+class Call(NamedTuple):
+    name: str
+    argv: Sequence[str]
+    env: Mapping[str, str] = {}
+    rounds: int = ROUNDS
+    cold: bool = False
+
+
+def output(*argv: str) -> str:
+    return subprocess.run(argv, check=True, stdout=subprocess.PIPE, text=True).stdout.strip()
+
+
+def cpu_ms(argv: Sequence[str], env: Mapping[str, str]) -> float:
+    """User and system time of a process and all its children."""
+    _, status, usage = os.wait4(os.posix_spawn(argv[0], list(argv), {**os.environ, **env}), 0)
+    if status:
+        sys.exit(f"{argv[0]} failed")
+    return (usage.ru_utime + usage.ru_stime) * 1000
+
+
+def peak_mb(*argv: str) -> str:
+    return output(sys.executable, "-ISc", PEAK, *argv)
+
+
+def prepare(toolkit: str) -> None:
+    """Stand-in compilers that exit at once, and real objects."""
+    for folder in ("stand-ins", "objects"):
+        os.mkdir(folder)
+    Path("exit.c").write_text("int main(void) { return 0; }")
+    for name in ("g++", "clang++"):
+        output("gcc", "exit.c", "-o", f"stand-ins/{name}")
+    Path("unit.cpp").write_text(UNIT)
+    Path("kernel.cu").write_text("__global__ void k() {}\nint main() { k<<<1, 1>>>(); }")
+    Path("settings.toml").write_text('arch = "sm_90"\nrules.disable = ["nvcc-rdc"]')
+    output("g++", "-O2", "-c", "unit.cpp")
+    output(f"{toolkit}/bin/nvcc", "-c", "kernel.cu")
+    for number in range(20_000):
+        shutil.copy("unit.o", f"objects/{number}.o")
+    Path("large.cpp").write_text(UNIT + "extern const char filler[1 << 20] = {1};")
+    output("g++", "-O2", "-c", "large.cpp")
+    output("ar", "qcs", "large.a", *["large.o"] * 1024)
+
+
+def calls() -> dict[str, Call]:
+    def link(count: int, *more: str) -> list[str]:
+        return [*(f"objects/{number}.o" for number in range(count)), *more, "-lm", "-o", "app"]
+
+    config = {"CUSHIM_CONFIG": "settings.toml"}
+    return {
+        "host compile, 20 arguments": Call("g++", COMPILE),
+        "host link, 20 objects": Call("g++", link(20)),
+        "host link, 2,000 objects": Call("g++", link(2000), rounds=31),
+        "host link, 20,000 objects": Call("g++", link(20_000), rounds=5),
+        "host link, a 1 GB archive": Call("g++", link(1, "large.a"), rounds=11),
+        "repaired CUDA compile": Call("clang++", CUDA_COMPILE),
+        "the same, with a config file": Call("clang++", CUDA_COMPILE, config),
+        "the same, on a cold cache": Call("clang++", CUDA_COMPILE, config, 11, cold=True),
+        "repaired link, 20 objects": Call("g++", link(20, "kernel.o"), rounds=31),
+        "repaired link, 2,000 objects": Call("g++", link(2000, "kernel.o"), rounds=11),
+        "repaired link, a 1 GB archive": Call("g++", link(1, "kernel.o", "large.a"), rounds=11),
+    }
+
+
+def measure(title: str, call: Call, shims: str, log: Path) -> str:
+    """The four commands take turns, so that a busy machine slows them alike."""
+    direct = [os.path.abspath(f"stand-ins/{call.name}"), *call.argv]
+    shimmed = [f"{shims}/{call.name}", *call.argv]
+    ccache = [str(shutil.which("ccache")), *direct]
+    python = [sys.executable, "-IS", "-c", "import os"]
+    samples = []
+    for _ in range(call.rounds + 1):
+        if call.cold:
+            shutil.rmtree(os.environ["XDG_CACHE_HOME"])
+        log.write_text("")
+        samples.append([cpu_ms(argv, call.env) for argv in (direct, shimmed, ccache, python)])
+    if ('"changes": [{' in log.read_text()) == title.startswith("host"):
+        sys.exit(f"{title}: this call was not handled as its title says")
+    base, ours, theirs, start = map(statistics.median, zip(*samples[1:]))
+    added = ours - base
+    if call.argv is COMPILE:
+        ratio = f"{added / (theirs - base):.2f} of ccache's {theirs - base:.1f} ms"
+    else:
+        ratio = f"{added / start:.1f} Python starts of {start:.1f} ms"
+    return f"| {title} | {added:.1f} ms | {ratio} | {peak_mb(*shimmed)} MB |"
+
+
+def whole_build(toolkit: str) -> str:
+    """Real compilers, on a build that needs no repair, so that both ways make the same program."""
+    os.mkdir("project")
+    for number in range(BUILD_FILES):
+        kernel = f"__global__ void kernel{number}() {{}}" if number % 6 == 0 else ""
+        source = Path(f"project/{number}.{'cu' if kernel else 'cpp'}")
+        source.write_text(UNIT.replace("NAME", f"count{number}" if number else "first") + kernel)
+    Path("project/main.cpp").write_text("int main() {}")
+    Path("project/Makefile").write_text(
+        f"app: main.o {' '.join(f'{number}.o' for number in range(BUILD_FILES))}\n"
+        f"\tg++ $^ -L{toolkit}/lib64 -lcudart_static -o $@\n%.o: %.cu\n\tnvcc -c $<\n"
+    )
+    os.environ["PATH"] = f"{toolkit}/bin:{os.environ['PATH']}"
+    paths = (os.environ["PATH"], f"{output(*CUSHIM, 'shims')}:{os.environ['PATH']}")
+
+    def wall(path: str) -> float:
+        started = time.perf_counter()
+        output("env", f"PATH={path}", "make", "-sB", f"-j{os.cpu_count()}", "-C", "project")
+        return time.perf_counter() - started
+
+    bare, shimmed = map(statistics.median, zip(*([*map(wall, paths)] for _ in range(3))))
+    times = f"{bare:.1f} s bare, {shimmed:.1f} s shimmed, ratio {shimmed / bare:.3f}"
+    return f"A real build of {BUILD_FILES + 1} files: {times}"
+
+
+def long_log(record: str) -> str:
+    Path("long.jsonl").write_text(record * 100_000)
+    started = time.perf_counter()
+    peak = peak_mb(*CUSHIM, "log", "long.jsonl")
+    return f"`cushim log` on 100,000 records: {time.perf_counter() - started:.1f} s, {peak} MB"
+
+
+def main() -> None:
+    toolkit = output(*CUSHIM, "toolkit")
+    with tempfile.TemporaryDirectory() as scratch:
+        os.chdir(scratch)
+        log = Path(scratch, "log.jsonl")
+        os.environ.update({f"XDG_{kind}_HOME": f"{scratch}/{kind}" for kind in ("CACHE", "CONFIG")})
+        os.environ.update(XDG_DATA_HOME=f"{scratch}/data", CUSHIM_LOG=str(log), CUDA_HOME=toolkit)
+        os.environ.update(CCACHE_DISABLE="1", CUSHIM_ARCH="sm_90")
+        prepare(toolkit)
+        path = os.environ["PATH"]
+        os.environ["PATH"] = f"{scratch}/stand-ins:{path}"
+        shims = output(*CUSHIM, "shims")
+        os.environ["PATH"] = f"{shims}:{os.environ['PATH']}"
+        print("| call | added CPU time | ratio | peak memory |\n| --- | --- | --- | --- |")
+        for title, call in calls().items():
+            print(measure(title, call, shims, log), flush=True)
+        log.write_text("")
+        output("clang++", *CUDA_COMPILE)
+        print(long_log(log.read_text()), flush=True)
+        os.environ["PATH"] = path
+        del os.environ["CUSHIM_ARCH"]
+        print(whole_build(toolkit))
+
+
+if __name__ == "__main__":
+    main()
