@@ -53,6 +53,16 @@ def cpu_ms(argv: Sequence[str], env: Mapping[str, str]) -> float:
     return (usage.ru_utime + usage.ru_stime) * 1000
 
 
+def wall_medians(rounds: int, *commands: Sequence[str]) -> list[float]:
+    def wall(argv: Sequence[str]) -> float:
+        started = time.perf_counter()
+        subprocess.run(argv, check=True, stdout=subprocess.DEVNULL)
+        return time.perf_counter() - started
+
+    samples = [[wall(argv) for argv in commands] for _ in range(rounds)]
+    return [statistics.median(column) for column in zip(*samples)]
+
+
 def peak_mb(*argv: str) -> str:
     return output(sys.executable, "-ISc", PEAK, *argv)
 
@@ -133,22 +143,19 @@ def whole_build(toolkit: str) -> str:
     )
     os.environ["PATH"] = f"{toolkit}/bin:{os.environ['PATH']}"
     paths = (os.environ["PATH"], f"{output(*CUSHIM, 'shims')}:{os.environ['PATH']}")
-
-    def wall(path: str) -> float:
-        started = time.perf_counter()
-        output("env", f"PATH={path}", "make", "-sB", f"-j{os.cpu_count()}", "-C", "project")
-        return time.perf_counter() - started
-
-    bare, shimmed = map(statistics.median, zip(*([*map(wall, paths)] for _ in range(3))))
+    make = ("make", "-sB", f"-j{os.cpu_count()}", "-C", "project")
+    bare, shimmed = wall_medians(3, *(("env", f"PATH={path}", *make) for path in paths))
     times = f"{bare:.1f} s bare, {shimmed:.1f} s shimmed, ratio {shimmed / bare:.3f}"
     return f"A real build of {BUILD_FILES + 1} files: {times}"
 
 
 def long_log(record: str) -> str:
     Path("long.jsonl").write_text(record * 100_000)
-    started = time.perf_counter()
-    peak = peak_mb(*CUSHIM, "log", "long.jsonl")
-    return f"`cushim log` on 100,000 records: {time.perf_counter() - started:.1f} s, {peak} MB"
+    show = (*CUSHIM, "log", "long.jsonl")
+    parse = (sys.executable, "-c", "import json\nfor line in open('long.jsonl'): json.loads(line)")
+    shown, parsed = wall_medians(5, show, parse)
+    ratio = f"{shown / parsed:.1f} times parsing their JSON alone"
+    return f"`cushim log` on 100,000 records: {shown:.1f} s, {ratio}, {peak_mb(*show)} MB"
 
 
 def main() -> None:

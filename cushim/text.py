@@ -5,9 +5,15 @@ from __future__ import annotations
 from collections.abc import Sequence
 from shlex import quote as shell_word
 
-__all__ = ["pasteable", "printable", "shell_word"]
+__all__ = ["is_printable", "pasteable", "printable", "shell_word"]
 
+_VISIBLE = bytes(range(32, 127))
 _PLAIN = b"ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789_@%+=:,./-"
+
+
+def is_printable(text: str) -> bool:
+    """`str.isprintable`, several times faster for ASCII."""
+    return not text.encode().translate(None, _VISIBLE) if text.isascii() else text.isprintable()
 
 
 def printable(text: str) -> str:

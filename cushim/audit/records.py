@@ -8,6 +8,7 @@ import os
 import re
 from collections.abc import Iterator, Sequence
 from datetime import datetime, timedelta, timezone
+from functools import partial
 from operator import itemgetter
 from typing import Callable, NamedTuple
 
@@ -19,6 +20,7 @@ MAX_LINE = 16 << 20
 _START = '{"version": '
 _UNITS = {"s": "seconds", "m": "minutes", "h": "hours", "d": "days", "w": "weeks"}
 _TEXTS = itemgetter("time", "host", "cwd", "name", "tool", "tool_after")
+_DECODER = json.JSONDecoder()
 _TITLE = itemgetter("title")
 Warn = Callable[[str], None]
 
@@ -74,7 +76,7 @@ def read(files: Sequence[str], warn: Warn) -> Iterator[Record]:
 
 def _records(path: str, warn: Warn) -> Iterator[Record]:
     with open(path, encoding="utf-8-sig", errors="replace") as file:
-        for number, line in enumerate(iter(lambda: file.readline(MAX_LINE), ""), 1):
+        for number, line in enumerate(iter(partial(file.readline, MAX_LINE), ""), 1):
             record = _parsed(line)
             if record is None and line.strip():
                 warn(f"{path}, line {number}: skipped a torn or foreign record")
@@ -88,7 +90,7 @@ def _records(path: str, warn: Warn) -> Iterator[Record]:
 
 def _parsed(line: str) -> Record | None:
     try:
-        record: Record = json.loads(line)
+        record: Record = _DECODER.decode(line)
         if record["version"] <= FORMAT:
             # Joining fails on anything that is not text, and later code can rely on that.
             texts = [*_TEXTS(record), *record["argv_before"], *record["argv_after"]]

@@ -12,7 +12,7 @@ from plumbum import cli
 
 from cushim import config
 from cushim.rules import registry
-from cushim.text import printable
+from cushim.text import is_printable, printable
 
 
 class Failure(Exception):
@@ -37,12 +37,12 @@ def say(*lines: str) -> None:
 
 def heading(text: str, *lines: str) -> None:
     """A title, and any lines under it. One write for all, since a log has many."""
-    title = f"\x1b[1m{printable(text)}\x1b[0m" if _is_styled() else printable(text)
-    sys.stdout.write(f"{title}\n{_shown(lines)}")
+    shown = _shown([text, *lines])
+    sys.stdout.write("\x1b[1m" + shown.replace("\n", "\x1b[0m\n", 1) if _is_styled() else shown)
 
 
 def _shown(lines: Sequence[str]) -> str:
-    return "\n".join([*(lines if "".join(lines).isprintable() else map(printable, lines)), ""])
+    return "\n".join([*(lines if is_printable("".join(lines)) else map(printable, lines)), ""])
 
 
 @cache

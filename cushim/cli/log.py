@@ -1,5 +1,6 @@
 from __future__ import annotations
 
+import io
 import json
 import sys
 from collections import deque
@@ -25,6 +26,8 @@ class Log(Reading):
         records: Iterable[Record] = self.records(logs)
         if self.last:
             records = deque(records, self.last)
+        if isinstance(sys.stdout, io.TextIOWrapper):  # CI often sets PYTHONUNBUFFERED.
+            sys.stdout.reconfigure(write_through=False, line_buffering=sys.stdout.isatty())
         as_json, full, record = self.as_json, self.full, None
         for record in records:
             if as_json:

@@ -34,7 +34,8 @@ class Reading(Reporting):
             folder=os.path.realpath(self.folder) if self.folder else "",
         )
         places = places or list(filter(os.path.exists, [self.settings.log or own_folder("state")]))
-        return filter(wanted.admits, records.read(records.files_at(places), warn))
+        every = records.read(records.files_at(places), warn)
+        return filter(wanted.admits, every) if any(wanted) else every
 
 
 def rule_names(values: object, option: str) -> list[str]:
