@@ -22,8 +22,9 @@ def build(box, case, status=0):
 
 
 def steady(output, box):
-    """Without what differs between any two runs: the folder, its hash, and times."""
-    return re.sub(r"-cuid=\w+|\(\d+\.\ds\)", "", output.replace(str(box.base), ""))
+    """Without the folder, its hash, times, and the compiler's path as CMake prints it."""
+    varying = r"-cuid=\w+|\(\d+\.\ds\)|working \w+ compiler: \S+"
+    return re.sub(varying, "", output.replace(str(box.base), ""))
 
 
 def fails_bare(box, case):
