@@ -43,6 +43,7 @@ def test_repaired(name, new_box, keep):
     assert "cushim:" not in build(box, case).out
     box.bare(case["check"])
     assert box.rules() == set(case["rules"])
+    assert box.rules("note") >= set(case.get("notes", ()))
     if "gpu" in case:
         keep(box.work / case["gpu"], name)
 
@@ -69,8 +70,7 @@ def test_working_build_is_not_harmed(name, new_box, keep):
     assert steady(build(box, case).out, box) == steady(before, bare)
     box.bare(case["check"])
     assert box.rules() == set(case.get("rules", ()) if case["expect"] == "unharmed" else ())
-    notes = {note["rule"] for record in box.records() for note in record["notes"]}
-    assert notes >= set(case.get("notes", ()))
+    assert box.rules("note") >= set(case.get("notes", ()))
     if "gpu" in case:
         keep(box.work / case["gpu"], name)
 

@@ -160,7 +160,7 @@ def _works_as_it_is(facts: Facts, job: Job, own: Toolkit, folder: str) -> bool:
         not _lacking_even_on_path(facts, job, own, folder)
         and reach.serves(facts, job, own, folder)
         and _suits(facts, job, own)
-        and not reach.needs_a_bridge(facts, job, own)
+        and not reach.is_too_new(facts, job, own)
     )
 
 
@@ -172,5 +172,5 @@ def _shortfall(facts: Facts, job: Job, toolkit: Toolkit, is_hinted: bool) -> tup
     if is_hinted:
         return (False, unsuited, False, False)
     local = () if _wanted_gpus(facts, job) else local_gpus()
-    too_new = any(number(gpu) < abilities.oldest_gpu(toolkit) for gpu in local)
-    return (False, unsuited, too_new, reach.needs_a_bridge(facts, job, toolkit))
+    drops_local = any(number(gpu) < abilities.oldest_gpu(toolkit) for gpu in local)
+    return (False, unsuited, drops_local, reach.is_too_new(facts, job, toolkit))

@@ -6,7 +6,7 @@ import os
 
 from cushim.facts.clang import assumed_release, chosen_tool, clang_of, own_toolkit_folder
 from cushim.facts.facts import Facts
-from cushim.facts.job import CLANG_CUDA, NVPTX, Job
+from cushim.facts.job import CLANG_CUDA, NVPTX, OPENMP, Job
 from cushim.files import find_in, same_file, which
 from cushim.toolkit import abilities
 from cushim.toolkit.abilities import FATBINARY, HEADERS, LIBDEVICE, NVLINK, PTXAS
@@ -135,10 +135,21 @@ def links_with_old_fatbinary(facts: Facts, job: Job, toolkit: Toolkit, folder: s
     )
 
 
-def needs_a_bridge(facts: Facts, job: Job, toolkit: Toolkit) -> bool:
+def outdates_openmp_runtime(facts: Facts, job: Job, toolkit: Toolkit) -> bool:
+    """Before LLVM 21, libomptarget takes the cubins of CUDA 13 for another GPU's."""
+    return (
+        job.kind == OPENMP
+        and clang_of(facts).major < 21
+        and abilities.version(toolkit) >= (13,)
+        and not facts.command.has("-fopenmp-target-jit")
+    )
+
+
+def is_too_new(facts: Facts, job: Job, toolkit: Toolkit) -> bool:
     """Is the toolkit too new for this clang? A cuRAND that is not installed does not count."""
     return (
         TEXTURE_FETCH in missing_headers(facts, job, toolkit)
         or needs_texture_template(facts, job, toolkit)
         or needs_fatbinary_bridge(facts, job, toolkit)
+        or outdates_openmp_runtime(facts, job, toolkit)
     )

@@ -5,17 +5,20 @@ from __future__ import annotations
 import os
 
 from cushim.command.parse import Arg
-from cushim.edits import Finding, change, explain
+from cushim.edits import Finding, change, explain, note
+from cushim.facts.choice import choice_of
 from cushim.facts.clang import clang_of
 from cushim.facts.driver import loader_finds
 from cushim.facts.facts import Facts
 from cushim.facts.job import Job, link_if_any, openmp_targets
 from cushim.facts.openmp import host_runtime, runtime_for
+from cushim.facts.reach import outdates_openmp_runtime
 from cushim.facts.target import dropped, target_of
 from cushim.files import find_in, same_file
 from cushim.gpus import NATIVE
 from cushim.rules.rule import Findings, rule
 from cushim.rules.words import gpu_words, name_the_target, run_path_words
+from cushim.toolkit.abilities import NVLINK, label
 
 _RUNTIME_OPTION = "--libomptarget-nvptx-bc-path"
 
@@ -73,6 +76,21 @@ def openmp_runtime(facts: Facts, job: Job) -> Findings:
     cure = f"install the libomp development package of LLVM {clang.major}, or use another clang"
     sure = clang.answered and (unfit.unreadable or not unfit.found)
     yield explain(f"no usable OpenMP device runtime: {state}; {cure}", sure)
+
+
+@rule(
+    "openmp-newer-toolkit",
+    cause="before LLVM 21, the OpenMP runtime cannot load CUDA 13's code, and runs it on the host",
+    fix="use CUDA 12, or clang 21 or later",
+    symptom=r"No images found compatible with the installed hardware",
+)
+def openmp_newer_toolkit(facts: Facts, job: Job) -> Findings:
+    toolkit = choice_of(facts, job).toolkit
+    if toolkit and NVLINK in job.needs and outdates_openmp_runtime(facts, job, toolkit):
+        yield note(
+            f"the runtime of LLVM {clang_of(facts).major} cannot load code of {label(toolkit)}, "
+            "so the program will run on the host: install CUDA 12, or use clang 21 or later"
+        )
 
 
 @rule(

@@ -150,6 +150,7 @@ TABLE = {
         f"{OPENMP} --libomptarget-nvptx-bc-path=/usr/lib/llvm-19/lib -c sum.c",
         f"{OPENMP} openmp.o",
     ),
+    "openmp-newer-toolkit": (CUDA13, f"{OPENMP} sum.c", f"{OPENMP} --cuda-path=$CUDA12 sum.c"),
     "openmp-link": (CUDA12, "clang-19 openmp.o", f"{OPENMP} openmp.o", "clang-19 hello.o"),
     "openmp-run-path": (
         CUDA12,

@@ -83,6 +83,13 @@ def test_the_gpu_and_a_hint_steer_the_choice(new_box):
         assert argv[-1] == box.expand(f"--cuda-path={toolkit}")
 
 
+def test_openmp_takes_a_toolkit_whose_code_its_runtime_can_load(new_box):
+    box = new_box(usr_local_cuda="$CUDA13", env={"CUDA_HOME": "$CUDA12"})
+    box.shimmed("clang-19 -fopenmp --offload-arch=sm_90 -c sum.c; clang-19 -fopenmp sum.o -o app")
+    chosen = box.expand("--cuda-path=$CUDA12")
+    assert [chosen in record["argv_after"] for record in box.records()] == [True, True]
+
+
 def test_every_piece_comes_from_one_toolkit(new_box):
     box = new_box(env={"CUSHIM_CUDA_PATH": "$CUDA12_CONDA"}, usr_local_cuda="$CUDA13")
     box.write("other/ptxas", box.expand('#!/bin/sh\ntouch ran; exec $CUDA13/bin/ptxas "$@"'))
