@@ -120,12 +120,12 @@ def measure(title: str, call: Call, shims: str, log: Path) -> str:
         samples.append([cpu_ms(argv, call.env) for argv in (direct, shimmed, ccache, python)])
     if ('"changes": [{' in log.read_text()) == title.startswith("host"):
         sys.exit(f"{title}: this call was not handled as its title says")
-    base, ours, theirs, start = map(statistics.median, zip(*samples[1:]))
-    added = ours - base
+    rounds = [(ours - base, theirs - base, start) for base, ours, theirs, start in samples[1:]]
+    added = statistics.median(ours for ours, _, _ in rounds)
     if call.argv is COMPILE:
-        ratio = f"{added / (theirs - base):.2f} of ccache's {theirs - base:.1f} ms"
+        ratio = f"{statistics.median(ours / theirs for ours, theirs, _ in rounds):.2f} of ccache's"
     else:
-        ratio = f"{added / start:.1f} Python starts of {start:.1f} ms"
+        ratio = f"{statistics.median(ours / start for ours, _, start in rounds):.1f} Python starts"
     return f"| {title} | {added:.1f} ms | {ratio} | {peak_mb(*shimmed)} MB |"
 
 

@@ -52,7 +52,7 @@ def _show(state: dict[str, Any]) -> None:
     say(*(f"  warning: {warning}" for warning in state["warnings"]))
     heading("Tools")
     tools = state["tools"].items()
-    say(*table([(name, tool["path"], f"({tool['origin']})") for name, tool in tools], "  "))
+    say(*table([(name, tool["origin"], tool["path"]) for name, tool in tools], "  "))
     heading("Toolkits")
     for toolkit in state["toolkits"]:
         say(f"  CUDA {toolkit['version']} at {toolkit['root']} ({toolkit['layout']})")
