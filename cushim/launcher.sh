@@ -54,7 +54,11 @@ for cushim_word do
     cushim_last=$cushim_word
 done
 [ "$cushim_plan$cushim_stops" != link1 ] || cushim_plan=''
-case $cushim_name in nvcc*) cushim_plan=gpu ;; esac
+case $cushim_name in nvcc*)
+    cushim_plan=gpu
+    # CMake takes the host linker of CUDA targets from the PATH that `nvcc -v` prints.
+    case :$*: in *:-v:*) [ "$cushim_rest" = "$cushim_dirs" ] || PATH=${cushim_dirs%:} ;; esac
+esac
 case ${CUSHIM_TRACE:-0} in 0) ;; *) cushim_plan=trace ;; esac
 # A call made by a wrapped compiler, or by any nvcc, belongs to that outer call.
 case ${CUSHIM_DISABLE:-0}${CUSHIM_PARENTS-}${_NVVM_BRANCH_-} in 0) ;; *) cushim_plan='' ;; esac

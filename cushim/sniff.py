@@ -69,6 +69,7 @@ def file_has_sign(path: str, start: int = 0, size: int = -1) -> bool:
             if size < 0 and head.startswith(archive.MAGICS):
                 members = archive.Archive(region, path).members()
                 return any(file_has_sign(*place) for _, _, place in members)
+            return head.startswith(signs.BITCODE_MAGICS) and region.end_holds(signs.IN_BITCODE)
     except (OSError, Damaged):
         pass  # The linker reports it.
     return False

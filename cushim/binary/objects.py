@@ -9,12 +9,11 @@ from cushim.binary import device
 from cushim.binary.archive import MAGICS, Archive
 from cushim.binary.elf import ELF_MAGIC, MACHINES, SHARED_OBJECT, Elf
 from cushim.binary.region import Damaged, Region
-from cushim.command.signs import MACHINE
+from cushim.command.signs import BITCODE_MAGICS, IN_BITCODE, MACHINE
 
 OBJECT, SHARED, ARCHIVE, BITCODE, FOREIGN, OTHER = (
     "object", "shared", "archive", "bitcode", "foreign", "other",
 )  # fmt: skip
-_BITCODE_MAGICS = (b"BC\xc0\xde", b"\xde\xc0\x17\x0b")
 # An entry of gcc's LTO symbol table: name, comdat group, kind, then 13 more bytes.
 _LTO_SYMBOL = rb"([^\0]{1,65536})\0[^\0]{0,65536}\0(.).{13}"
 _LTO_UNDEFINED, _LTO_WEAK_UNDEFINED = b"\2", b"\3"
@@ -46,7 +45,7 @@ def kind_of(path: str, start: int = 0, size: int = -1) -> str:
         return SHARED if head[16] == SHARED_OBJECT else OBJECT
     if head.startswith(MAGICS):
         return ARCHIVE
-    return BITCODE if head.startswith(_BITCODE_MAGICS) else OTHER
+    return BITCODE if head.startswith(BITCODE_MAGICS) else OTHER
 
 
 def read_object(name: str, place: tuple[str, int, int]) -> Object:
@@ -85,6 +84,11 @@ def exported(path: str, wanted: set[str]) -> set[str]:
             return {name for name, _ in Archive(region, path).index() if name in wanted}
     except (OSError, Damaged):
         return set()
+
+
+def is_cuda_bitcode(path: str) -> bool:
+    with Region.open(path) as region:
+        return region.end_holds(IN_BITCODE)
 
 
 def clang_major(module: Object) -> int:

@@ -64,6 +64,11 @@ class Region:
     def head(self, size: int = HEAD) -> bytes:
         return self.read(0, size if size < self.size else self.size)
 
+    def end_holds(self, needles: tuple[bytes, ...]) -> bool:
+        """For LLVM bitcode, which ends with the names of its symbols."""
+        size = min(CHUNK, self.size)
+        return self.holds(self.size - size, size, needles)
+
     def holds(self, offset: int, size: int, needles: tuple[bytes, ...]) -> bool:
         """Is one of these short strings in that range? Memory stays bounded."""
         if size > MAX_TABLE:

@@ -144,7 +144,9 @@ def _openmp(facts: Facts) -> Job | None:
         asked = asked and not targets
     link = link_if_any(facts)
     held = link.gpus_of(OPENMP) if link else ()
-    compiles = asked and command.has("-fopenmp") and bool(command.sources)
+    # The options that such a link must be given also offload the sources on its line.
+    offloads = (asked and command.has("-fopenmp")) or (held and not command.has("--offload-link"))
+    compiles = bool(offloads and command.sources)
     if not (compiles or held):
         return None
     pieces = [LIBDEVICE] if compiles else []

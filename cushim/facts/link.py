@@ -35,7 +35,6 @@ from cushim.facts.facts import Facts
 from cushim.gpus import in_order, runs_on
 
 _CXX_RUNTIME = ("__cxa_guard", "__gxx_personality", "_ZSt", "_ZNSt", "_ZNKSt", "_Zn", "_Zd")
-_OFFLOAD_OPTIONS = ("-fsycl", "-fopenmp-targets", "--offload-arch", "--offload-link")
 
 
 class Library(NamedTuple):
@@ -101,6 +100,15 @@ class Link:
         return [module for module in self.modules if module.carries(device.OFFLOAD)]
 
     @property
+    def hidden_in_archives(self) -> list[Object]:
+        """clang looks for device code in archives only if something outside them has some."""
+        carriers = (device.OFFLOAD, device.OPENMP)
+        found = [module for module in self.modules if any(map(module.carries, carriers))]
+        whole = tuple(f"{one.path}(" for one in self.inputs if one.whole)
+        seen = any(one.name == one.place[0] or one.name.startswith(whole) for one in found)
+        return [] if seen or self.assumed else found
+
+    @property
     def gpus_to_link(self) -> tuple[str, ...]:
         return common_gpus([*self.unlinked, *self.offloaded])
 
@@ -149,7 +157,7 @@ class Link:
     @property
     def driver_symbols(self) -> set[str]:
         """What the objects need of the driver's library, if that fails the link."""
-        wanted = self.required if self.line.strict else ()
+        wanted = self.required if self.line.strict and not self.line.static_at_end else ()
         return {name for name in wanted if name.startswith("cu") and name[2:3].isupper()}
 
     @cached_property
@@ -200,7 +208,11 @@ def link_of(facts: Facts) -> Link | None:
         if link.assumed and _lacks_something(facts, link):
             from cushim.facts.trial import with_sources_compiled
 
-            return Link(facts, line, with_sources_compiled(facts, link.inputs), libraries)
+            link = Link(facts, line, with_sources_compiled(facts, link.inputs), libraries)
+        if _may_be_discarded(facts, link):
+            from cushim.facts.trial import links_as_typed
+
+            link.required = set() if links_as_typed(facts) else link.required
     except (Damaged, OSError):
         return None
     return link
@@ -241,7 +253,12 @@ def common_gpus(modules: Sequence[Object]) -> tuple[str, ...]:
         )
 
     every = in_order(image.gpu for module in modules for image in module.images if image.gpu)
-    return tuple(filter(served, every)) or every
+    gpus = tuple(filter(served, every)) or every
+    # -arch=sm_90a also leaves plain PTX, and nvcc refuses sm_100 beside sm_100f.
+    built = {image.gpu for module in modules for image in module.images if image.code != "ptx"}
+    return tuple(
+        gpu for gpu in gpus if f"{gpu}f" not in gpus and (f"{gpu}a" not in gpus or gpu in built)
+    )
 
 
 def newest_release(modules: Iterable[Object]) -> tuple[int, ...]:
@@ -266,7 +283,17 @@ def _input(item: Item, path: str) -> Input | None:
             return None
         if kind == FOREIGN or (kind == OTHER and path.endswith(".o")):
             raise Damaged(path)
+        if kind == BITCODE and objects.is_cuda_bitcode(path):
+            kind = UNKNOWN_CUDA
     return Input(UNKNOWN if kind == OTHER else kind, path, item.whole, item.as_needed, item.group)
+
+
+def _may_be_discarded(facts: Facts, link: Link) -> bool:
+    """Device code registers itself and always stays, but a host function that calls CUDA may go."""
+    if not link.line.obscure or link.modules or facts.family in (names.NVCC, names.PGI):
+        return False
+    calls = link.runtime_symbols if link.line.strict else set()
+    return ANY_RUNTIME_SYMBOL not in calls and bool(calls or link.driver_symbols)
 
 
 def _lacks_something(facts: Facts, link: Link) -> bool:
@@ -275,7 +302,7 @@ def _lacks_something(facts: Facts, link: Link) -> bool:
     if facts.family == names.NVCC:
         chosen = command.has("-arch", "-code", "-gencode")
         return bool(link.unlinked) and not chosen and command.mode != DEVICE_LINK
-    if command.has(*_OFFLOAD_OPTIONS) or command.inputs(CUDA):
+    if command.has("-fsycl") or command.inputs(CUDA):
         return False  # The sources may not compile until the command is repaired.
     return bool(
         link.unlinked
@@ -283,7 +310,7 @@ def _lacks_something(facts: Facts, link: Link) -> bool:
         or link.runtime_symbols
         or link.library_without_runtime
         or link.missing_wrappers
-        or link.gpus_of(device.OPENMP)
+        or (link.gpus_of(device.OPENMP) and not command.has("-fopenmp-targets", "--offload-arch"))
         or any(map(link.lacks_device_link, link.shared))
         or (link.cxx_symbols and not driver_of(facts).links_cxx)
     )

@@ -15,7 +15,7 @@ from cushim.facts.choice import choice_of
 from cushim.facts.facts import Facts
 from cushim.facts.general import configured_toolkit
 from cushim.facts.job import job_of
-from cushim.facts.link import Link, newest_release
+from cushim.facts.link import Link, common_gpus, newest_release
 from cushim.files import find_in
 from cushim.toolkit import abilities
 from cushim.toolkit.discover import distinct, hinted, in_sight
@@ -48,10 +48,14 @@ def toolkits_for(facts: Facts, link: Link) -> list[Toolkit]:
     found = (os.path.dirname(library.path) for library in link.libraries if library.path)
     meant = [configured_toolkit(facts.settings), *hints_of(facts, link), *map(toolkit_at, found)]
 
-    def rank(toolkit: Toolkit) -> tuple[bool, bool, int]:
+    gpus = common_gpus(link.modules)
+
+    def rank(toolkit: Toolkit) -> tuple[int, ...]:
         closeness = fit(toolkit, link.release)
         preferred = closeness <= SAME_MAJOR and any(map(toolkit.is_same, meant))
-        return not toolkit.is_same(compiling), not preferred, 0 if preferred else closeness
+        # Some objects tell only the oldest release that can have made them.
+        unfit = closeness != SAME and any(abilities.rejects(toolkit, gpu) for gpu in gpus)
+        return not toolkit.is_same(compiling), unfit, not preferred, 0 if preferred else closeness
 
     return sorted(distinct(chain([compiling], meant, in_sight())), key=rank)
 

@@ -23,6 +23,7 @@ _FORWARDING = ("-forward-unknown-to-host-compiler", "-forward-unknown-opts")
 _HOST_OPTION = (
     r"-[fWm].+|-g(\d|gdb|dwarf|z|split|line).*|-pthread|-rdynamic|-pipe|-(no-)?pie|-s|-pedantic.*"
     r"|-static(-lib.+|-pie)?|--?coverage|-stdlib=.+|-nostd.+|--sysroot=.+|-isystem[/.].*|-M[PG]"
+    r"|--param=.+|-iquote.+"
 )
 _NEVER_FORWARDED = r"-O([sgz]|fast)|-std=gnu\+\+.+|-Werror"
 _SURELY_HOST = ("-fPIC", "-fpic", "-fopenmp", "-pthread", "-Wall", "-Wl,", "-march=", "-rdynamic")

@@ -13,13 +13,19 @@ from cushim.binary.region import Damaged
 from cushim.binary.resolver import UNKNOWN, UNKNOWN_CUDA, Input
 from cushim.command import names
 from cushim.command.parse import CUDA, IR, NO_NVCC_FLAGS, SOURCE
+from cushim.command.response import join_words
 from cushim.facts.facts import Facts
+from cushim.files import write_whole
 
-# What concerns only the link, or makes the compiler write beside its output.
-_NOT_FOR_A_TRIAL = (
-    *("", "-o", "-x", "--", "-l", "-L", "-Wl,", "-Xlinker", "-shared", "-static", "-run", "-flto"),
-    *("-MD", "-MMD", "-MF", "-MT", "-MQ", "-MP", "-MJ", "-save-temps", "-keep", "-dumpdir", "-J"),
-    *("-dumpbase", "-ftime-trace", "--serialize-diagnostics", "-time", "-odir", "-Werror", "-###"),
+# What makes the compiler write beside its output.
+_WRITING = (
+    *("-o", "-run", "-MD", "-MMD", "-MF", "-MT", "-MQ", "-MP", "-MJ", "-save-temps", "-keep"),
+    *("-dumpdir", "-dumpbase", "-J", "-ftime-trace", "--serialize-diagnostics", "-time", "-odir"),
+    "-###",
+)
+_NOT_FOR_HOST_SYMBOLS = (
+    *("", "-x", "--", "-l", "-L", "-Wl,", "-Xlinker", "-shared", "-static", "-flto", "-Werror"),
+    *("-fopenmp-targets", "--offload-arch", "--offload-link"),
 )
 _FOR_A_DEVICE_LINK = ("-arch", "-code", "-gencode", "-dlto", "-ccbin", "-L", "-l", "-Xnvlink")
 
@@ -27,18 +33,12 @@ _FOR_A_DEVICE_LINK = ("-arch", "-code", "-gencode", "-dlto", "-ccbin", "-L", "-l
 def with_sources_compiled(facts: Facts, inputs: Sequence[Input]) -> list[Input]:
     """The same inputs, with the symbols of each source that compiles."""
     command = facts.command
-    options = [
-        word
-        for arg in command.args
-        if arg.name not in _NOT_FOR_A_TRIAL and not arg.name.startswith(("-Wp,-M", "-fdump"))
-        for word in command.typed(arg)
-    ]
+    options = _words_without(facts, *_NOT_FOR_HOST_SYMBOLS)
     sources = {arg.value: arg for arg in command.inputs(SOURCE, CUDA, IR)}
     learnt = list(inputs)
     with tempfile.TemporaryDirectory(prefix="cushim-") as scratch:
         output = os.path.join(scratch, "trial.o")
-        modules = [f"-J{scratch}"] if "gfortran" in facts.call.name else []
-        modules += [f"-I{folder}" for folder in command.values("-J")]
+        options += [*_fortran_modules(facts, scratch), "-w"]
         for index, one in enumerate(inputs):
             if one.kind == BITCODE:
                 language = ["-x", "ir"]
@@ -52,17 +52,7 @@ def with_sources_compiled(facts: Facts, inputs: Sequence[Input]) -> list[Input]:
                 continue
             if not os.path.isfile(one.path) or one.path.startswith("/dev/"):
                 continue  # Reading a pipe would leave the compiler nothing.
-            argv = [
-                facts.compiler,
-                *options,
-                *modules,
-                "-w",
-                *language,
-                "-c",
-                one.path,
-                "-o",
-                output,
-            ]
+            argv = [facts.compiler, *options, *language, "-c", one.path, "-o", output]
             if probe.run(argv, NO_NVCC_FLAGS, timeout=None)[0] == 0:
                 try:
                     learnt[index] = one._replace(
@@ -71,6 +61,17 @@ def with_sources_compiled(facts: Facts, inputs: Sequence[Input]) -> list[Input]:
                 except Damaged:
                     continue
     return learnt
+
+
+def links_as_typed(facts: Facts) -> bool:
+    files = [arg.value for arg in facts.command.inputs()]
+    if not all(os.path.isfile(path) and not path.startswith("/dev/") for path in files):
+        return False
+    with tempfile.TemporaryDirectory(prefix="cushim-") as scratch:
+        words = [*_fortran_modules(facts, scratch), *_words_without(facts)]
+        write_whole(f"{scratch}/words", os.fsencode(join_words(words)))  # There may be too many.
+        argv = [facts.compiler, "-o", f"{scratch}/trial", f"@{scratch}/words"]
+        return probe.run(argv, timeout=None)[0] == 0
 
 
 def undefined_in_device_link(facts: Facts, gpu_options: Sequence[str]) -> list[str]:
@@ -85,3 +86,17 @@ def undefined_in_device_link(facts: Facts, gpu_options: Sequence[str]) -> list[s
 
 def undefined_libdevice_names(nvlink_output: str) -> list[str]:
     return sorted(set(re.findall(r"Undefined reference to '(__nv_\w+)'", nvlink_output)))
+
+
+def _words_without(facts: Facts, *unwanted: str) -> list[str]:
+    return [
+        word
+        for arg in facts.command.args
+        if arg.name not in (*_WRITING, *unwanted) and not arg.name.startswith(("-Wp,-M", "-fdump"))
+        for word in facts.command.typed(arg)
+    ]
+
+
+def _fortran_modules(facts: Facts, scratch: str) -> list[str]:
+    written = [f"-J{scratch}"] if "gfortran" in facts.call.name else []
+    return [*written, *(f"-I{folder}" for folder in facts.command.values("-J"))]

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import os
 
-from cushim.binary.objects import clang_major, exported
+from cushim.binary.device import OPENMP
+from cushim.binary.objects import Object, clang_major, exported
 from cushim.command.names import CLANG
 from cushim.edits import Finding, Step, explain, note, path_with
 from cushim.facts.choice import INSTALL_ONE
@@ -20,6 +21,9 @@ from cushim.toolkit import abilities, view
 from cushim.toolkit.abilities import FATBINARY, NVCC, NVLINK
 from cushim.toolkit.discover import toolkit_of
 from cushim.toolkit.layout import Toolkit
+
+_AS_OPENMP = ("-x", "c", "-fopenmp")
+_AS_RELOCATABLE_CUDA = ("-x", "cuda", "-fgpu-rdc", "--offload-new-driver")
 
 
 @rule(
@@ -70,14 +74,14 @@ def offload_link(facts: Facts, link: Link) -> Findings:
     if not link.offloaded:
         return
     major = clang_major(link.offloaded[0])
-    by_itself = facts.family == CLANG and clang_of(facts).major >= major
+    by_itself = _can_link(facts, link.offloaded[0])
     job = job_of(facts)
     if by_itself and job and NVLINK in job.needs:
         return  # The command links device code already, and has its toolkit seen to.
     fault = f"only clang's offload link keeps the device code of {link.offloaded[0].name}"
     toolkit = toolkit_for(facts, link, NVLINK, FATBINARY)
     if not toolkit or not abilities.has(toolkit, NVLINK):
-        yield note(f"{fault}, and no toolkit with nvlink was found: {INSTALL_ONE}")
+        yield _lost(link, f"{fault}, and no toolkit with nvlink was found: {INSTALL_ONE}")
     elif by_itself:
         asked = facts.command.has("--offload-link", "--offload-new-driver")
         env, steps = _tools_on_path(toolkit, clang_of(facts).major)
@@ -86,6 +90,15 @@ def offload_link(facts: Facts, link: Link) -> Findings:
             yield Finding(fault, add=[] if asked else ["--offload-link"], env=env, steps=steps)
     else:
         yield _merged_by_clang(facts, link, toolkit, major, fault)
+
+
+def _can_link(facts: Facts, module: Object) -> bool:
+    return facts.family == CLANG and clang_of(facts).major >= clang_major(module)
+
+
+def _lost(link: Link, text: str) -> Finding:
+    """To mend the rest of a link that fails would only hide that it has no device code."""
+    return explain(text, link.line.strict and bool(link.runtime_symbols) and not link.assumed)
 
 
 def _tools_on_path(toolkit: Toolkit, major: int) -> tuple[dict[str, str], list[Step]]:
@@ -106,13 +119,33 @@ def _merged_by_clang(facts: Facts, link: Link, toolkit: Toolkit, major: int, fau
     clang = which(f"clang++-{major}") or which(f"clang-{major}") or which("clang++")
     files = {module.place[0] for module in link.offloaded}
     if not clang or any(one.whole and one.path in files for one in link.inputs):
-        return note(f"{fault}: link with clang {major} and --offload-link")
+        return _lost(link, f"{fault}: link with clang {major} and --offload-link")
     env, steps = _tools_on_path(toolkit, major)
     spare = [module for module in link.spare if not link.lacks_device_link(module)]
     path, step = with_clang(clang, link.offloaded, spare, env, facts.command.value("-o"))
     merged = {module.name for module in link.offloaded}
     args = [arg for arg in facts.command.inputs() if arg.value in merged]
     return Finding(fault, first=[path], replace=dict.fromkeys(args, ()), steps=[*steps, step])
+
+
+@rule(
+    "offload-archive",
+    cause="all the CUDA or OpenMP device code for clang's link is in archives, where it is missed",
+    repair="adds an empty object for the same GPUs, which makes clang search the archives",
+    fix="put -Wl,--whole-archive around that archive, or link its objects",
+    symptom=r"does not contain device code",
+)
+def offload_archive(facts: Facts, link: Link) -> Findings:
+    members, job = link.hidden_in_archives, job_of(facts)
+    if not members or not _can_link(facts, members[0]) or (job and job.makes_code):
+        return
+    if toolkit := toolkit_for(facts, link, NVLINK, FATBINARY):
+        from cushim.steps.device_link import empty_device_object
+
+        language = _AS_OPENMP if members[0].carries(OPENMP) else _AS_RELOCATABLE_CUDA
+        path, steps = empty_device_object(facts.compiler, toolkit, language, common_gpus(members))
+        reason = f"clang would miss the device code of {members[0].name}"
+        yield Finding(reason, first=[path], steps=steps)
 
 
 @rule(

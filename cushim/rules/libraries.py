@@ -34,6 +34,11 @@ def _unfound(facts: Facts, link: Link) -> list[Library]:
     return unfound if unfound and cuda_is_meant(facts, link) else []
 
 
+def _not_found(facts: Facts, link: Link, name: str, why: str) -> Finding:
+    sure = facts.family != PGI and not link.line.obscure
+    return explain(f"the link cannot find -l{name}, and {why}", sure)
+
+
 @rule(
     "cuda-libraries",
     cause="the link cannot find a CUDA library that `-l` names",
@@ -48,8 +53,9 @@ def cuda_libraries(facts: Facts, link: Link) -> Findings:
         toolkit, path = library_in_toolkit(facts, link, item)
         if not toolkit or not path:
             lack = abilities.lack_library(toolkit, stem) if toolkit else "no toolkit was found"
-            sure = facts.family != PGI and not link.line.obscure
-            yield explain(f"the link cannot find -l{item.library}, and {lack}", sure)
+            if toolkit and item.static and toolkit.library(f"{stem}_static"):
+                lack = f"a static link must call it -l{stem}_static"
+            yield _not_found(facts, link, item.library, lack)
             continue
         folder, steps = os.path.dirname(path), []
         plain = os.path.basename(path) in library_file_names(item.library, item.static)
@@ -76,6 +82,9 @@ def driver_stub(facts: Facts, link: Link) -> Findings:
             yield Finding(reason, last=[f"-L{os.path.dirname(path)}"])
         elif path and item.arg.name == "-l" and item.arg.value == item.library:
             yield Finding(reason, replace={item.arg: library_words(facts, path, keep=False)})
+        elif stem in DRIVER_LIBRARIES and not path and not facts.is_probe:
+            cure = "NVIDIA's wheels have none, but conda's cuda-driver-dev has"
+            yield _not_found(facts, link, item.library, f"there is no driver and no stub: {cure}")
     wanted = {library_stem(name): user.name for name, user in link.unfound_needs}
     calls = link.driver_symbols if facts.family != PGI and not facts.is_probe else set()
     for stem in DRIVER_LIBRARIES:

@@ -42,7 +42,7 @@ def nvcc_host_arguments(facts: Facts, _job: Job) -> Findings:
 @rule(
     "nvcc-rdc",
     cause="a kernel launches a kernel, which needs relocatable device code",
-    repair="adds `-rdc=true`, when the same command also links",
+    repair="adds `-rdc=true`, when the command also links and the launch is not in a header",
     fix="pass -rdc=true (CMake: CUDA_SEPARABLE_COMPILATION)",
     symptom=r"requires separate compilation mode",
 )

@@ -26,7 +26,7 @@ _RUNTIME_OPTION = "--libomptarget-nvptx-bc-path"
 @rule(
     "openmp-arch",
     cause="OpenMP offload names no GPU on a machine with none, or in a spelling that is not heeded",
-    repair="names the GPU as this clang wants it",
+    repair="names the GPU as this clang wants it; a lone `native` may mean AMD, so needs `arch`",
     fix="pass --offload-arch=sm_NN (clang 14: -Xopenmp-target -march=sm_NN)",
     symptom=r"cannot determine nvptx64(-nvidia-cuda)? architecture|unknown target CPU 'sm_",
 )
@@ -43,7 +43,7 @@ def openmp_arch(facts: Facts, job: Job) -> Findings:
             reason = f"{' '.join(facts.command.typed(arg))} does not set the GPU for this clang"
             yield Finding(reason, replace={arg: gpu_words(facts, job, gpus)})
     # At a link, clang 19 alone takes the GPU from the objects without asking the machine.
-    if job.makes_code or job.native or (_offloads(facts, job) and major != 19):
+    if job.native or (_offloads(facts, job) and (job.makes_code or major != 19)):
         yield from name_the_target(facts, job)
 
 

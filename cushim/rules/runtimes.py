@@ -62,7 +62,7 @@ def _from_toolkit(facts: Facts, link: Link, wanted: set[str]) -> Findings:
             words += run_path_words(facts, library, link.line.run_path)
         yield Finding(f"the link needs the runtime of {abilities.label(toolkit)}", last=words)
         if fit(toolkit, link.release) == NEWER_MAJOR:
-            yield note(f"the objects are of CUDA {link.release[0]}, and no such runtime was found")
+            yield note(f"the objects may be of CUDA {link.release[0]}, whose runtime is not here")
 
 
 @rule(

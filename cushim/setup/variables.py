@@ -18,7 +18,7 @@ from cushim.text import shell_word
 
 UNDO = "CUSHIM_UNDO"  # JSON: for each variable, its old value and the one that cushim gave it.
 SHIMS = "CUSHIM_SHIMS"
-COMPILER_VARIABLES = ("CC", "CXX", "FC", "CUDACXX", "PYTORCH_NVCC")
+COMPILER_VARIABLES = ("CC", "CXX", "FC", "CUDACXX", "CUDAHOSTCXX", "PYTORCH_NVCC")
 # ccache splits this at spaces and runs no shell, so the folder's path must come from a variable.
 _CCACHE_CHECK = f'sh -c .${{IFS}}"${SHIMS}/.cushim" sh %compiler%'
 

@@ -74,6 +74,22 @@ def with_clang(
     return path, Step("run clang's device link", run, by_hand)
 
 
+def empty_device_object(
+    clang: str, toolkit: Toolkit, language: Sequence[str], gpus: Sequence[str]
+) -> tuple[str, list[Step]]:
+    folder, view_step = view_of(toolkit)
+    base = [clang, *language, *(f"--offload-arch={gpu}" for gpu in gpus), f"--cuda-path={folder}"]
+    base += ["-nogpulib", "-nogpuinc", "-fPIC", "-w", "-c", os.devnull]
+    path = product_path(base, [identity(clang), identity(toolkit.tool("ptxas"))], "empty.o")
+
+    def run() -> None:
+        if not is_made(path):
+            with making(path) as scratch:
+                run_tool([*base, "-o", f"{scratch}/empty.o"], scratch)
+
+    return path, [view_step, Step("compile an empty device object", run, (*base, "-o", path))]
+
+
 def _path(output: str, settings: Sequence[object], modules: Sequence[Object]) -> str:
     inputs = [(identity(os.path.abspath(module.place[0])), module.place) for module in modules]
     return product_path(["device link", output], [*settings, *inputs], "device-link.o")

@@ -222,6 +222,13 @@ TABLE = {
         "clang++-22 --offload-link main.o new-driver.o",
         "clang++-22 main.o flat-clang.o",
     ),
+    "offload-archive": (
+        {**CUDA12, "setup": "ar rcs libnew.a new-driver.o"},
+        "clang++-22 main.o libnew.a",
+        "clang++-22 hello.cpp libnew.a --offload-arch=sm_80",
+        "clang++-22 main.o -Wl,--whole-archive libnew.a -Wl,--no-whole-archive",
+        "clang++-22 main.o new-driver.o",
+    ),
     "cudadevrt": (
         LOST,
         f"g++ main.o nested12.o {LIB12} -lcudadevrt link12.o",
