@@ -29,7 +29,7 @@ from cushim.files import (
     which,
 )
 from cushim.text import shell_word
-from cushim.toolkit import view
+from cushim.toolkit import abilities, view
 from cushim.toolkit.discover import toolkit_of
 from cushim.toolkit.layout import VIEW_MARKER, Toolkit
 
@@ -138,6 +138,8 @@ def _whole_toolkit(toolkit: Toolkit) -> dict[str, str | bytes]:
     entries = _parts(toolkit)
     entries.update((f"bin/{name}", path) for name, path in view.tools(toolkit).items())
     entries[f"bin/{SHIM_MARKER}"] = b""
+    if version := abilities.version(toolkit):  # Meson follows no link to find it in a header.
+        entries.setdefault("version.txt", f"CUDA Version {abilities.dotted(version)}.0\n".encode())
     if nvcc := toolkit.tool("nvcc"):
         entries["bin/nvcc"] = _launcher(RealTool(nvcc, CONFIGURED))
     return entries

@@ -49,8 +49,7 @@ class Sandbox:
         self.names = {name: str(path) for name, path in toolchains.PLACES.items()}
         self.names.update(WORK=str(self.work), PROJECT=str(PROJECT))
         self.env = {"HOME": str(self.home), "TMPDIR": f"{base}/tmp", "CUSHIM_LOG": str(self.log)}
-        # Meson starts sccache unasked, and its server must not outlive this box's mounts.
-        self.env.update(SCCACHE_SERVER_PORT=str(free_port()), SCCACHE_IDLE_TIMEOUT="10")
+        self.env["SCCACHE_SERVER_PORT"] = str(free_port())  # Never the developer's own server.
         self.path = []
         self.usr_local_cuda = ""
         self.mounts = ""  # Commands for the private mount namespace.
