@@ -212,7 +212,8 @@ def link_of(facts: Facts) -> Link | None:
         if _may_be_discarded(facts, link):
             from cushim.facts.trial import links_as_typed
 
-            link.required = set() if links_as_typed(facts) else link.required
+            if links_as_typed(facts):
+                link.required = set()
     except (Damaged, OSError):
         return None
     return link

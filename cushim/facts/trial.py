@@ -50,8 +50,8 @@ def with_sources_compiled(facts: Facts, inputs: Sequence[Input]) -> list[Input]:
                 language = list(command.typed(chosen[-1])) if chosen else []
             else:
                 continue
-            if not os.path.isfile(one.path) or one.path.startswith("/dev/"):
-                continue  # Reading a pipe would leave the compiler nothing.
+            if not _can_be_read_twice(one.path):
+                continue
             argv = [facts.compiler, *options, *language, "-c", one.path, "-o", output]
             if probe.run(argv, NO_NVCC_FLAGS, timeout=None)[0] == 0:
                 try:
@@ -64,8 +64,7 @@ def with_sources_compiled(facts: Facts, inputs: Sequence[Input]) -> list[Input]:
 
 
 def links_as_typed(facts: Facts) -> bool:
-    files = [arg.value for arg in facts.command.inputs()]
-    if not all(os.path.isfile(path) and not path.startswith("/dev/") for path in files):
+    if not all(_can_be_read_twice(arg.value) for arg in facts.command.inputs()):
         return False
     with tempfile.TemporaryDirectory(prefix="cushim-") as scratch:
         words = [*_fortran_modules(facts, scratch), *_words_without(facts)]
@@ -86,6 +85,11 @@ def undefined_in_device_link(facts: Facts, gpu_options: Sequence[str]) -> list[s
 
 def undefined_libdevice_names(nvlink_output: str) -> list[str]:
     return sorted(set(re.findall(r"Undefined reference to '(__nv_\w+)'", nvlink_output)))
+
+
+def _can_be_read_twice(path: str) -> bool:
+    """A trial that read a pipe would leave the compiler nothing."""
+    return os.path.isfile(path) and not path.startswith("/dev/")
 
 
 def _words_without(facts: Facts, *unwanted: str) -> list[str]:

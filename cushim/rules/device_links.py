@@ -73,7 +73,6 @@ def device_link(facts: Facts, link: Link) -> Findings:
 def offload_link(facts: Facts, link: Link) -> Findings:
     if not link.offloaded:
         return
-    major = clang_major(link.offloaded[0])
     by_itself = _can_link(facts, link.offloaded[0])
     job = job_of(facts)
     if by_itself and job and NVLINK in job.needs:
@@ -89,7 +88,7 @@ def offload_link(facts: Facts, link: Link) -> Findings:
         if not asked or (env and not told):
             yield Finding(fault, add=[] if asked else ["--offload-link"], env=env, steps=steps)
     else:
-        yield _merged_by_clang(facts, link, toolkit, major, fault)
+        yield _merged_by_clang(facts, link, toolkit, fault)
 
 
 def _can_link(facts: Facts, module: Object) -> bool:
@@ -113,9 +112,10 @@ def _tools_on_path(toolkit: Toolkit, major: int) -> tuple[dict[str, str], list[S
     return path_with(folder), steps
 
 
-def _merged_by_clang(facts: Facts, link: Link, toolkit: Toolkit, major: int, fault: str) -> Finding:
+def _merged_by_clang(facts: Facts, link: Link, toolkit: Toolkit, fault: str) -> Finding:
     from cushim.steps.device_link import with_clang
 
+    major = clang_major(link.offloaded[0])
     clang = which(f"clang++-{major}") or which(f"clang-{major}") or which("clang++")
     files = {module.place[0] for module in link.offloaded}
     if not clang or any(one.whole and one.path in files for one in link.inputs):

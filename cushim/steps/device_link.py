@@ -14,7 +14,7 @@ from cushim.facts.trial import undefined_libdevice_names
 from cushim.files import identity, which
 from cushim.steps.folders import view_of
 from cushim.steps.libdevice import compile_functions, options_for
-from cushim.steps.products import is_made, making, product_path, run_tool
+from cushim.steps.products import product_path, product_step, run_tool
 from cushim.toolkit.layout import WHEELS, Toolkit
 
 
@@ -36,15 +36,12 @@ def with_nvcc(
     base = [nvcc, *host, *gpu_options(gpus, ptx=False), *lto, "-Xcompiler", "-fPIC", "-dlink"]
     path = _path(output, [identity(toolkit.tool("nvcc")), *base], [*modules, *spare])
 
-    def run() -> None:
-        if is_made(path):
-            return
-        with making(path) as scratch:
-            target = ["-o", f"{scratch}/{os.path.basename(path)}"]
-            _link([*base, *target], modules, spare, scratch, toolkit, gpus)
+    def make(scratch: str) -> None:
+        target = ["-o", f"{scratch}/{os.path.basename(path)}"]
+        _link([*base, *target], modules, spare, scratch, toolkit, gpus)
 
     by_hand = (*base, *dict.fromkeys(module.place[0] for module in (*modules, *spare)), "-o", path)
-    step = Step("run the device link", run, by_hand)
+    step = product_step("run the device link", path, make, by_hand)
     return path, [view_step, step] if in_view else [step]
 
 
@@ -55,23 +52,20 @@ def with_clang(
     base = [clang, "--offload-link", "-r"]
     path = _path(output, [identity(clang), env], [*modules, *spare])
 
-    def run() -> None:
-        if is_made(path):
-            return
-        with making(path) as scratch:
-            argv = [*base, "-o", f"{scratch}/{os.path.basename(path)}"]
-            files = _as_files([*modules, *spare], scratch)
-            try:
-                run_tool([*argv, *files[: len(modules)]], scratch, env)
-            except StepFailed:
-                if not spare:
-                    raise
-                run_tool([*argv, *files], scratch, env)  # The device code calls further.
+    def make(scratch: str) -> None:
+        argv = [*base, "-o", f"{scratch}/{os.path.basename(path)}"]
+        files = _as_files([*modules, *spare], scratch)
+        try:
+            run_tool([*argv, *files[: len(modules)]], scratch, env)
+        except StepFailed:
+            if not spare:
+                raise
+            run_tool([*argv, *files], scratch, env)  # The device code calls further.
 
     settings = (f"{name}={value}" for name, value in env.items())
     inputs = dict.fromkeys(module.place[0] for module in modules)
     by_hand = ("env", *settings, *base, *inputs, "-o", path)
-    return path, Step("run clang's device link", run, by_hand)
+    return path, product_step("run clang's device link", path, make, by_hand)
 
 
 def empty_device_object(
@@ -82,12 +76,11 @@ def empty_device_object(
     base += ["-nogpulib", "-nogpuinc", "-fPIC", "-w", "-c", os.devnull]
     path = product_path(base, [identity(clang), identity(toolkit.tool("ptxas"))], "empty.o")
 
-    def run() -> None:
-        if not is_made(path):
-            with making(path) as scratch:
-                run_tool([*base, "-o", f"{scratch}/empty.o"], scratch)
+    def make(scratch: str) -> None:
+        run_tool([*base, "-o", f"{scratch}/empty.o"], scratch)
 
-    return path, [view_step, Step("compile an empty device object", run, (*base, "-o", path))]
+    step = product_step("compile an empty device object", path, make, (*base, "-o", path))
+    return path, [view_step, step]
 
 
 def _path(output: str, settings: Sequence[object], modules: Sequence[Object]) -> str:

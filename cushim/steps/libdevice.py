@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from cushim.command.nvcc_words import for_tool, gpu_options
 from cushim.edits import Step, StepFailed
 from cushim.files import identity, write_whole
-from cushim.steps.products import is_made, making, product_path, run_tool
+from cushim.steps.products import product_path, product_step, run_tool
 from cushim.toolkit.layout import Toolkit
 
 _FATBIN, _HEADER = "libdevice.fatbin", "libdevice.h"
@@ -39,12 +39,11 @@ def for_device_link(
     path = product_path(["libdevice", output], wanted, _FATBIN)
     folder = os.path.dirname(path)
 
-    def run() -> None:
-        if not (is_made(path) and is_made(f"{folder}/{_HEADER}")):
-            with making(path, _HEADER) as scratch:
-                compile_functions(toolkit, names, gpus, scratch, folder)
+    def make(scratch: str) -> None:
+        compile_functions(toolkit, names, gpus, scratch, folder)
 
-    return options_for(folder), Step(f"compile {', '.join(names)} from libdevice", run)
+    title = f"compile {', '.join(names)} from libdevice"
+    return options_for(folder), product_step(title, path, make, beside=[_HEADER])
 
 
 def options_for(folder: str) -> list[str]:
@@ -89,11 +88,9 @@ def linked_into(clang: str, target: str, source: str, libdevice: str) -> tuple[s
         options = (word for link in links for word in ("-Xclang", link))
         return (*to_bitcode, "-O1", *options, "-x", "c", os.devnull, "-o", output)
 
-    def run() -> None:
-        if not is_made(path):
-            with making(path) as scratch:
-                bitcode = f"{scratch}/.input"
-                run_tool([*to_bitcode, "-x", "ir", source, "-o", bitcode], scratch)
-                run_tool(linking(bitcode, f"{scratch}/{name}"), scratch)
+    def make(scratch: str) -> None:
+        bitcode = f"{scratch}/.input"
+        run_tool([*to_bitcode, "-x", "ir", source, "-o", bitcode], scratch)
+        run_tool(linking(bitcode, f"{scratch}/{name}"), scratch)
 
-    return path, Step(f"link libdevice into {source}", run)
+    return path, product_step(f"link libdevice into {source}", path, make)

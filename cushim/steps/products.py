@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import contextlib
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 from cushim import probe
 from cushim.command.parse import NO_NVCC_FLAGS
-from cushim.edits import StepFailed
+from cushim.edits import Step, StepFailed
 from cushim.files import make_own_folder, own_folder, prune, short_hash
 
 
@@ -20,6 +20,24 @@ def product_path(purpose: Sequence[object], inputs: Sequence[object], name: str)
     return os.path.join(
         own_folder("cache"), "products", short_hash(os.getcwd(), *purpose), state, name
     )
+
+
+def product_step(
+    title: str,
+    path: str,
+    make: Callable[[str], None],
+    by_hand: tuple[str, ...] = (),
+    beside: Sequence[str] = (),
+) -> Step:
+    """A step that calls `make` with a scratch folder, unless the product is there already."""
+    files = [path, *(f"{os.path.dirname(path)}/{name}" for name in beside)]
+
+    def run() -> None:
+        if not all(map(is_made, files)):
+            with making(path, *beside) as scratch:
+                make(scratch)
+
+    return Step(title, run, by_hand)
 
 
 @contextlib.contextmanager
