@@ -119,7 +119,7 @@ def fatbin_release(entries: Iterable[Entry]) -> tuple[int, ...]:
     """The very CUDA that assembled the first cubin. Empty if it does not show."""
     for entry in entries:
         if _ENTRY.unpack(entry.header.head(_ENTRY.size))[0] in (_CUBIN, _CONCATENATED):
-            return _cubin_release(starts_of(entry, _DATED_WITHIN))
+            return cubin_release(starts_of(entry, _DATED_WITHIN))
     return ()
 
 
@@ -128,7 +128,7 @@ def stated_release(elf: Elf) -> tuple[int, ...]:
     return fatbin_release(entry for one in sections for fatbin in fatbins(one) for entry in fatbin)
 
 
-def _cubin_release(starts: Iterable[bytes]) -> tuple[int, ...]:
+def cubin_release(starts: Iterable[bytes]) -> tuple[int, ...]:
     """From ever longer starts of a cubin. An old one has the release as its e_version: 124."""
     for start in starts:
         number = int.from_bytes(start[20:24], "little")
@@ -159,7 +159,7 @@ def offload_images(section: Region) -> Iterator[Image]:
                 for key, value in struct.iter_unpack(pair, places)
             }
             if kind in _OFFLOAD_KINDS and strings.get("triple", "").startswith("nvptx"):
-                release = _cubin_release([binary.part(start, length).head(_DATED_WITHIN)])
+                release = cubin_release([binary.part(start, length).head(_DATED_WITHIN)])
                 code = "lto" if form == _BITCODE else "cubin"
                 yield Image(_OFFLOAD_KINDS[kind], code, strings.get("arch", ""), release)
     raise Damaged("too many offload images")

@@ -5,16 +5,17 @@ import struct
 from cushim.binary.region import Damaged, Region
 
 ELF_MAGIC = b"\x7fELF"
-SHARED_OBJECT = 3
+RELOCATABLE_OBJECT, EXECUTABLE, SHARED_OBJECT = 1, 2, 3
+FOR_A_GPU = 190  # The machine of a cubin.
 MACHINES = {"x86_64": 62, "aarch64": 183, "ppc64le": 21}
 
 _HEADER = struct.Struct("<6s10xHH20xQ10xHHH")
 _SECTION = struct.Struct("<II16xQQI20x")  # name, type, offset, size, link
 _TYPE_AT = 4
 _SYMBOL = struct.Struct("<IBxH16x")  # name, info, section
-_SYMTAB, _STRTAB, _DYNAMIC, _DYNSYM = 2, 3, 6, 11
+_SYMTAB, _STRTAB, _DYNAMIC, _NOBITS, _DYNSYM = 2, 3, 6, 8, 11
 _LOCAL, _GLOBAL = 0, 1
-_NEEDED, _RPATH, _RUNPATH = 1, 15, 29
+_NEEDED, _SONAME, _RPATH, _RUNPATH = 1, 14, 15, 29
 _IN_FIRST_SECTION = 0xFFFF
 _MAX_NAME = 1 << 16
 
@@ -57,8 +58,8 @@ class Elf:
         names = self._strings(self._names)
         return [
             (_name(names, at), self.region.part(offset, size))
-            for at, _, offset, size, _ in _SECTION.iter_unpack(self._table)
-            if names.startswith(prefixes, at)
+            for at, kind, offset, size, _ in _SECTION.iter_unpack(self._table)
+            if names.startswith(prefixes, at) and kind != _NOBITS  # As in a file of debug symbols.
         ]
 
     def address_of(self, section: "Region") -> int:
@@ -89,6 +90,18 @@ class Elf:
         paths = [_name(names, at) for tag, at in entries if tag in (_RPATH, _RUNPATH)]
         needed = [_name(names, at) for tag, at in entries if tag == _NEEDED]
         return needed, [folder for path in paths for folder in path.split(":")]
+
+    def soname(self) -> str:
+        table, names = self._linked(_DYNAMIC, 16)
+        entries = dict(struct.iter_unpack("<qQ", table))
+        return _name(names, entries[_SONAME]) if _SONAME in entries else ""
+
+    def is_program(self) -> bool:
+        return self.kind == EXECUTABLE or (bool(self.sections((".interp",))) and not self.soname())
+
+    def symbol_names(self) -> str:
+        """Those of local symbols too, as one text. Empty for a stripped file."""
+        return self._linked(_SYMTAB, _SYMBOL.size)[1]
 
     def has_runpath(self) -> bool:
         """Without one, its RPATH comes before LD_LIBRARY_PATH."""

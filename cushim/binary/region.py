@@ -3,6 +3,10 @@
 import os
 import stat
 
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterator
+
 MAX_TABLE = 256 << 20
 CHUNK = 1 << 20
 HEAD = 64
@@ -61,6 +65,14 @@ class Region:
 
     def head(self, size: int = HEAD) -> bytes:
         return self.read(0, size if size < self.size else self.size)
+
+    def find_all(self, needle: bytes) -> "Iterator[int]":
+        """Each offset of a short string. Memory stays bounded."""
+        for start in range(0, self.size, CHUNK):
+            data = self.read(start, min(CHUNK + len(needle) - 1, self.size - start))
+            found = -1
+            while (found := data.find(needle, found + 1)) >= 0:
+                yield start + found
 
     def end_holds(self, needles: tuple[bytes, ...]) -> bool:
         """For LLVM bitcode, which ends with the names of its symbols."""

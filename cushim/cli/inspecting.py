@@ -88,7 +88,8 @@ def _lines(ctx: Context, report: Report, there: Destination) -> Iterator[str]:
     facts = {
         "error": report.error,
         "machine code": ", ".join(report.machine_code),
-        "PTX": ", ".join(report.ptx) or "none" * bool(report.machine_code),
+        "PTX": ", ".join(report.ptx) or ("none" if report.machine_code else ""),
+        "LTO IR": ", ".join(report.lto),
         "built with": report.release and f"CUDA {dotted(report.release)}",
         "needs": report.oldest_driver and f"{driver_for(report.oldest_driver)} or later",
         "not found": ", ".join(report.unfound),
@@ -107,6 +108,7 @@ def _as_data(ctx: Context, report: Report, there: Destination) -> dict[str, obje
         "path": report.name,
         "machine_code": report.machine_code,
         "ptx": report.ptx,
+        "lto": report.lto,
         "release": dotted(report.release) or None,
         "oldest_driver": dotted(report.oldest_driver) or None,
         "libraries_not_found": report.unfound,

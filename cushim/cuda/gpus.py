@@ -8,6 +8,8 @@ NATIVE = "native"
 _USUAL = frozenset(map(str, range(20, 130)))  # These need no pattern, which is slow to compile.
 # CUDA 13 renamed Jetson Thor.
 _OTHER_NUMBER = {"101": "110", "110": "101"}
+# Machine code passes neither from nor to a Jetson, but that Orin, the last, runs that of sm_80.
+_JETSONS = (32, 53, 62, 72, 87)
 _SPELLING = r"(?:sm|compute|lto|cc)?[_-]?([1-9]\d?)\.?(\d)([af]?)(?:-real|-virtual|\+ptx)?"
 # The verdicts of `can_run`, the best first.
 VERDICTS = RUNS, COMPILED_FIRST, DRIVER_TOO_OLD, NO_CODE = (
@@ -33,11 +35,16 @@ class Image(NamedTuple):
         own = (self.release[0], 0) if self.release and self.code != "ptx" else self.release
         return max(own, self.packed_for)
 
+    def fits(self, gpu: str) -> bool:
+        if (self.gpu, gpu) == ("sm_87", "sm_89") and self.release >= (13,):
+            return True  # From CUDA 13 on, Orin's machine code is that of any other Ampere.
+        return runs_on(self.gpu, gpu, ptx=self.code != "cubin")
+
 
 def can_run(images: Iterable[Image], gpu: str, driver: tuple[int, ...] = ()) -> str:
     """The verdict on the images of one source file. `driver` is a CUDA release, if it is known."""
-    fitting = [one for one in images if one.gpu and runs_on(one.gpu, gpu, one.code != "cubin")]
-    loadable = [one.code for one in fitting if not driver or one.least_driver <= driver]
+    fitting = [image for image in images if image.gpu and image.fits(gpu)]
+    loadable = [image.code for image in fitting if not driver or image.least_driver <= driver]
     if not loadable:
         return DRIVER_TOO_OLD if fitting else NO_CODE
     return RUNS if "cubin" in loadable else COMPILED_FIRST
@@ -77,6 +84,8 @@ def runs_on(built_for: str, gpu: str, ptx: bool) -> bool:
     built, actual = (110 if number(one) == 101 else number(one) for one in (built_for, gpu))
     if built_for.endswith("a"):
         return built == actual
+    if built != actual and not ptx and (built in _JETSONS or actual in _JETSONS[:-1]):
+        return False
     return built <= actual and (built // 10 == actual // 10 or (ptx and built_for[-1] != "f"))
 
 

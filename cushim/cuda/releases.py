@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from cushim.base.lean import NamedTuple, Sequence, re
+from cushim.base.lean import NamedTuple, Sequence
 from cushim.base.text import dotted, numbers_in
 from cushim.cuda.gpus import number
 
@@ -18,7 +18,6 @@ class Release(NamedTuple):
 class Gpu(NamedTuple):
     came: Version
     went: int = 0  # The major release that dropped it.
-    names: str = ""  # A pattern for the products, in lower case and with no spaces.
 
 
 RELEASES = (
@@ -36,42 +35,31 @@ INSTALLABLE = tuple(release for release in RELEASES if release.newest_gcc)
 GPUS = {
     **dict.fromkeys((20, 21), Gpu((3, 0), 9)),
     **dict.fromkeys((30, 32), Gpu((4, 2), 11)),
-    35: Gpu((5, 0), 12, r"k[24]0\w?"),
-    37: Gpu((6, 5), 12, "k80"),
-    50: Gpu((6, 0), 13, "gtx750(ti)?|m10"),
-    52: Gpu((6, 5), 13, r"gtx9\d0(ti)?|m[46]0"),
-    53: Gpu((7, 0), 13, "jetsonnano"),
-    60: Gpu((8, 0), 13, "g?p100"),
-    61: Gpu((8, 0), 13, r"gtx10\d0(ti)?|p40?|p\d000|titanxp"),
-    62: Gpu((8, 0), 13, "(jetson)?tx2"),
-    70: Gpu((9, 0), 13, "g?v100s?|titanv"),
-    72: Gpu((9, 1), 13, "(jetson)?(agx)?xavier(nx)?"),
-    75: Gpu((10, 0), 0, r"t4g?|(rtx20|gtx16)\d0(ti|super)?|titanrtx|rtx8000"),
-    80: Gpu((11, 0), 0, "a(100|800|30)"),
-    86: Gpu((11, 1), 0, r"a(10g?|16|2|40)|rtx30\d0(ti)?|(rtx)?a\d[05]00"),
-    87: Gpu((11, 4), 0, "(jetson)?(agx)?orin(nano|nx)?"),
+    35: Gpu((5, 0), 12),
+    37: Gpu((6, 5), 12),
+    50: Gpu((6, 0), 13),
+    52: Gpu((6, 5), 13),
+    53: Gpu((7, 0), 13),
+    **dict.fromkeys((60, 61, 62), Gpu((8, 0), 13)),
+    70: Gpu((9, 0), 13),
+    72: Gpu((9, 1), 13),
+    75: Gpu((10, 0)),
+    80: Gpu((11, 0)),
+    86: Gpu((11, 1)),
+    87: Gpu((11, 4)),
     88: Gpu((13, 0)),
-    89: Gpu((11, 8), 0, r"l(4|20|40s?)|rtx40\d0(ti)?(super)?|rtx\d[05]00ada"),
-    90: Gpu((11, 8), 0, "h(100|200|800|20)|gh200"),
-    100: Gpu((12, 8), 0, "b[12]00|gb200"),
+    **dict.fromkeys((89, 90), Gpu((11, 8))),
+    100: Gpu((12, 8)),
     101: Gpu((12, 8), 13),
-    103: Gpu((12, 9), 0, "g?b300"),
+    103: Gpu((12, 9)),
     107: Gpu((13, 4)),
-    110: Gpu((13, 0), 0, "(jetson)?(agx)?thor"),
-    120: Gpu((12, 8), 0, r"rtx50\d0(ti)?|rtxpro\d[05]00"),
-    121: Gpu((12, 9), 0, "gb10|(dgx)?spark"),
+    110: Gpu((13, 0)),
+    120: Gpu((12, 8)),
+    121: Gpu((12, 9)),
 }
 # For each suffix: the first GPU that has it, and the release that brought it.
 _SUFFIXES = {"a": (90, (12, 0)), "f": (100, (12, 9))}
-_AROUND_A_PRODUCT = r"nvidia|geforce|tesla|quadro|laptop|gpu|pcie|sxm\d?|nvl|hbm\de?|\d+ ?gb\b"
 _VERSION = r"^(?:(?:cuda[- ]?|v)?(\d\d?)(?:\.(\d\d?)(?:\.\d+)?)?|cu(\d\d)(\d)?)$"
-
-
-def gpu_of_product(name: str) -> str:
-    """`sm_89` for `NVIDIA GeForce RTX 4090`. Empty for a name that is not known."""
-    plain = re.sub(r"[\s_-]", "", re.sub(rf"\b(?:{_AROUND_A_PRODUCT})", "", name.lower()))
-    found = (at for at, gpu in GPUS.items() if plain and re.fullmatch(gpu.names, plain))
-    return next((f"sm_{at}" for at in found), "")
 
 
 def first_release(gpu: str) -> Version:

@@ -12,7 +12,7 @@ from cushim.binary.elf import Elf
 from cushim.binary.region import Region
 from cushim.cuda.gpus import Image
 
-_GLANCE = 1 << 16  # A cubin's names come first, and a file with no kernel is smaller than this.
+GLANCE = 1 << 16  # A cubin's names come first, and a file with no kernel is smaller than this.
 _KERNEL = rb"\.nv\.constant0\.(\w+)|\.entry\s+(\w+)"
 _WRAPPER = struct.Struct("<4xIQ8x")  # The version, which is 2 for a device link's, and the address.
 
@@ -24,24 +24,31 @@ class Unit(NamedTuple):
     entries: Sequence[device.Entry] = ()
     # For a device link's: its sources, which the driver links anew if all have PTX.
     sources: Sequence[tuple[Image, ...]] = ()
+    names: Sequence[str] = ()  # Of its kernels, where it has no entries to read them from.
 
     def kernels(self) -> list[str]:
         """The names of some of them."""
-        *_, start = b"", *(device.starts_of(self.entries[0], _GLANCE) if self.entries else ())
-        return list({(cubin or ptx).decode(): 0 for cubin, ptx in re.findall(_KERNEL, start)})
+        if not self.entries:
+            return list(self.names)
+        *_, longest = b"", *device.starts_of(self.entries[0], GLANCE)
+        return kernels_in(longest)
 
     @property
     def is_empty(self) -> bool:
         """Every nvcc link adds such a fatbin, and so does a source with only host code."""
         first = self.images[0]
         is_read = self.entries and first.code in ("cubin", "ptx") and first.packed_for < (13,)
-        if not is_read or device.size_of(self.entries[0]) > _GLANCE:
+        if not is_read or device.size_of(self.entries[0]) > GLANCE:
             return False
         code = b""
-        for code in device.starts_of(self.entries[0], _GLANCE):  # Unpacking all of it is slow.
+        for code in device.starts_of(self.entries[0], GLANCE):  # Unpacking all of it is slow.
             if re.search(_KERNEL, code):
                 return False
         return bool(code)
+
+
+def kernels_in(code: bytes) -> list[str]:
+    return list(dict.fromkeys((cubin or ptx).decode() for cubin, ptx in re.findall(_KERNEL, code)))
 
 
 def units_of(elf: Elf, is_linked: bool) -> Iterator[Unit]:
@@ -53,7 +60,8 @@ def units_of(elf: Elf, is_linked: bool) -> Iterator[Unit]:
         for unit in fatbin_units(section, device.RELOCATABLE)
     ]
     has_link = is_linked and ".nv_fatbin" in dict(sections)
-    yield from () if has_link else relocatable
+    if not has_link:
+        yield from relocatable
     for name, section in sections:
         if name == ".nv_fatbin":
             yield from _with_sources(elf, section, [unit.images for unit in relocatable])

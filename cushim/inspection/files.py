@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import lzma
 import os
-import re
 import shutil
 import struct
 import zipfile
@@ -15,48 +14,50 @@ from cushim.base.context import Context
 from cushim.base.folders import ScratchFolder
 from cushim.binary import device
 from cushim.binary.archive import Archive
-from cushim.binary.elf import ELF_MAGIC, Elf
+from cushim.binary.elf import ELF_MAGIC, RELOCATABLE_OBJECT, Elf
 from cushim.binary.region import Damaged, Region
-from cushim.cuda.signs import ARCHIVE_MAGICS, DRIVER_LIBRARIES, is_cuda_library, library_stem
+from cushim.cuda import signs
+from cushim.inspection import loose
 from cushim.inspection.contents import Unit, fatbin_units, units_of
-from cushim.inspection.verdict import FAILS, NOT_LOADED, Report, Verdict, report_on
-from cushim.machine import loader
+from cushim.inspection.libraries import libraries_of
+from cushim.inspection.verdict import (
+    FAILS,
+    NOT_LOADED,
+    Contents,
+    Report,
+    Verdict,
+    is_nvidias,
+    report_on,
+)
 from cushim.machine.gpu import Destination
 
 MAX_FILES = 1_000_000  # Of a folder or a wheel.
 MAX_MEMBER = 8 << 30  # One file of a wheel, unpacked.
 MAX_UNPACKED = 64 << 30
-MAX_LIBRARIES = 1000
-_RELOCATABLE_OBJECT, _FOR_A_GPU = 1, 190
 _ZIP_MAGIC = b"PK\3\4"
-_BINARIES = (ELF_MAGIC + b"\2\1", *ARCHIVE_MAGICS)
+_ELF_64 = ELF_MAGIC + b"\2\1"
+_HOST_FILES = (_ELF_64, *signs.ARCHIVE_MAGICS, *signs.BITCODE_MAGICS)
+_NOT_YET_CODE = "it was compiled with -flto, which hides its GPU code: name the linked program"
 _UNREADABLE = (
-    OSError,
-    Damaged,
-    struct.error,
-    zipfile.BadZipFile,
-    zlib.error,
-    lzma.LZMAError,
-    UnicodeError,
-    EOFError,
-    RuntimeError,
+    *(OSError, Damaged, struct.error, UnicodeError, EOFError, RuntimeError),
+    *(zipfile.BadZipFile, zlib.error, lzma.LZMAError),
 )
 
 
 def inspect(ctx: Context, path: str, there: Destination) -> Iterator[Report]:
-    """A report on each file that has GPU code, lacks one of CUDA's libraries, or cannot be read."""
+    """A report on each file that has GPU code, lacks a library, or cannot be read."""
     try:
         if os.path.isdir(path):
-            found = _folder(ctx, path, there)
+            reports = _folder(ctx, path, there)
         elif (head := _head(path)).startswith(_ZIP_MAGIC):
-            found = _wheel(ctx, path, there)
-        elif head.startswith(ELF_MAGIC) and head[18:19] == bytes([_FOR_A_GPU]):
-            raise Damaged("a lone cubin is not judged; name the program or fatbin that holds it")
-        elif head.startswith((*_BINARIES, device.FATBIN_MAGIC)):
-            found = _with_libraries(ctx, path, there)
+            reports = _wheel(ctx, path, there)
+        elif _is_loose(path, head):
+            reports = _of_loose(path, _loose_units(path), there)
+        elif head.startswith(_HOST_FILES):
+            reports = _with_libraries(ctx, path, there, {})
         else:
-            raise Damaged("it is no 64-bit program, library, object, archive or wheel")
-        yield from (one for one in found if one != Report(one.name))
+            raise Damaged("it is not a 64-bit program, library, object, archive, cubin or wheel")
+        yield from (report for report in reports if not report.is_blank)
     except _UNREADABLE as error:
         yield _unreadable(path, error)
 
@@ -71,110 +72,155 @@ def _head(path: str) -> bytes:
         return region.head()
 
 
+def _is_loose(name: str, head: bytes) -> bool:
+    return head.startswith(device.FATBIN_MAGIC) or loose.is_cubin(head) or name.endswith(".ptx")
+
+
+def _loose_units(path: str) -> list[Unit]:
+    with Region.open(path) as region:
+        if region.head(4) == device.FATBIN_MAGIC:
+            return loose.as_alternatives(fatbin_units(region, device.WHOLE))
+        if loose.is_cubin(region.head()):
+            return [loose.cubin_unit(region)]
+        return list(loose.ptx_units(region))
+
+
+def _of_loose(name: str, units: Sequence[Unit], there: Destination) -> Iterator[Report]:
+    yield report_on(name, Contents(loose.as_alternatives(units)), *there)
+
+
 def _file(name: str, path: str, there: Destination) -> Report:
     try:
         with Region.open(path) as region:
-            return report_on(name, list(_units(region, path)), *there)
+            return report_on(name, _contents(region, path), *there)
     except _UNREADABLE as error:
         return _unreadable(name, error)
 
 
-def _units(region: Region, path: str, is_member: bool = False) -> Iterator[Unit]:
-    head = region.head()
-    if head.startswith(device.FATBIN_MAGIC):
-        yield from fatbin_units(region, device.WHOLE)
-    elif head.startswith(_BINARIES[0]):
-        elf = Elf(region)
-        if elf.machine != _FOR_A_GPU:
-            yield from units_of(elf, is_linked=elf.kind != _RELOCATABLE_OBJECT)
-    elif head.startswith(ARCHIVE_MAGICS) and not is_member:
-        archive = Archive(region, path)
-        for _, _, (file, start, size) in archive.members():
-            if not archive.thin:
-                yield from _units(region.part(start, size), file, is_member=True)
-                continue
-            with Region.open(file) as member:  # Its kernels cannot be read once it is closed.
-                units = _units(member, file, is_member=True)
-                yield from [Unit(one.images) for one in units if not one.is_empty]
+def _contents(region: Region, path: str) -> Contents:
+    if region.head().startswith(signs.ARCHIVE_MAGICS):
+        return Contents(list(_of_members(Archive(region, path))))
+    if region.head().startswith(signs.BITCODE_MAGICS) and region.end_holds(signs.IN_BITCODE):
+        raise Damaged(_NOT_YET_CODE)
+    if not region.head().startswith(_ELF_64) or loose.is_cubin(region.head()):
+        return Contents([])
+    elf = Elf(region)
+    tables = (table.whole() for _, table in elf.sections((".gnu.lto_.symtab",)))
+    units = list(units_of(elf, is_linked=elf.kind != RELOCATABLE_OBJECT))
+    if not units and any(signs.IN_BITCODE[0] in table for table in tables):
+        raise Damaged(_NOT_YET_CODE)
+    embedded = [] if is_nvidias(elf.soname()) else loose.as_alternatives(loose.embedded_units(elf))
+    return Contents([*units, *embedded], None if elf.kind == RELOCATABLE_OBJECT else elf)
 
 
-def _with_libraries(ctx: Context, path: str, there: Destination) -> Iterator[Report]:
-    own = _file(path, path, there)
-    found, absent = _libraries(ctx, path) if not own.error else ([], [])
-    own = own._replace(unfound=(unfound := tuple(filter(is_cuda_library, absent))))
-    reports = [_file(library, library, there) for library in found]
-    # Whatever loads a shared library may have loaded those already, as Python's packages do.
-    is_program = not re.search(r"\.so[.\d]*$", path)
-    if is_program and unfound and there.gpus:
-        reason = f"the loader does not find {', '.join(unfound)} on this machine"
-        own = own._replace(verdicts=[Verdict(gpu, FAILS, reason, NOT_LOADED) for gpu in there.gpus])
-    elif is_program and absent and all(one == Report(one.name) for one in (own, *reports)):
-        own = Report(
-            path, error=f"the loader does not find {absent[0]}, which may hold its kernels"
-        )
-    yield from (own, *reports)
-
-
-def _libraries(ctx: Context, program: str) -> tuple[list[str], list[str]]:
-    """The files that the loader would take, and the libraries that it would miss."""
-    pending: list[tuple[str, Sequence[str]]] = [(program, ())]
-    seen: dict[str, str] = {}
-    for path, inherited in pending:
-        try:
-            with Region.open(path) as region:
-                elf = Elf(region)
-                (needed, run_path), is_first = elf.dependencies(), not elf.has_runpath()
-        except _UNREADABLE:
+def _of_members(archive: Archive) -> Iterator[Unit]:
+    for _, _, (file, start, size) in archive.members():
+        if not archive.thin:
+            yield from _of_member(archive.region.part(start, size))
             continue
-        origin = os.path.dirname(os.path.realpath(path) if path == program else path)
-        folders = [*(origin.join(re.split(r"\$\{?ORIGIN\}?", at)) for at in run_path), *inherited]
-        for name in needed:
-            if name not in seen and library_stem(name) not in DRIVER_LIBRARIES:
-                given = [name] * os.path.isfile(name) if "/" in name else None
-                fitting = (
-                    one
-                    for one in given or loader.candidates(ctx, name, folders, is_first)
-                    if _head(one).startswith(_BINARIES)
-                )
-                seen[name] = os.path.normpath(found) if (found := next(fitting, "")) else ""
-                pending += [(seen[name], folders)] * bool(found and len(seen) < MAX_LIBRARIES)
-    return [path for path, _ in pending[1:]], [name for name, path in seen.items() if not path]
+        with Region.open(file) as member:  # Its kernels cannot be read once it is closed.
+            yield from [Unit(unit.images) for unit in _of_member(member) if not unit.is_empty]
+
+
+def _of_member(member: Region) -> Sequence[Unit]:
+    return [] if member.head().startswith(signs.ARCHIVE_MAGICS) else _contents(member, "").units
+
+
+def _with_libraries(
+    ctx: Context, path: str, there: Destination, known: dict[str, Report]
+) -> Iterator[Report]:
+    """`known` has the reports on files that were read before, by their real paths."""
+
+    def report_of(file: str) -> Report:
+        real = os.path.realpath(file)
+        if real not in known:
+            known[real] = _file(file, file, there)
+        return known[real]
+
+    own = report_of(path)
+    if own.error or not _head(path).startswith(_ELF_64):
+        yield own
+        return
+    is_program, found, absent = libraries_of(ctx, path)
+    others = list(map(report_of, found))
+    # Whatever loads a shared library may have loaded the others already, as Python's packages do.
+    absent = [name for name in absent if is_program or name not in map(os.path.basename, known)]
+    of_cuda = tuple(filter(signs.is_cuda_library, absent))
+    has_code = not all(report.is_blank for report in (own, *others))
+    own = own._replace(unfound=of_cuda)
+    if is_program and absent and there.gpus and (has_code or of_cuda):
+        reason = f"the loader does not find {', '.join(absent)} on this machine"
+        own = own._replace(verdicts=[Verdict(gpu, FAILS, reason, NOT_LOADED) for gpu in there.gpus])
+    elif not has_code and (lost := [name for name in absent if name not in of_cuda]):
+        own = Report(path, error=f"the loader does not find {lost[0]}, which may hold its kernels")
+    yield from (own, *others)
 
 
 def _folder(ctx: Context, folder: str, there: Destination) -> Iterator[Report]:
-    count = 0
-    for parent, folders, names in os.walk(folder):
-        folders.sort()
-        if (count := count + len(names)) > MAX_FILES:
-            raise Damaged(f"it holds more than {MAX_FILES:,} files, the limit")
-        for path in (os.path.join(parent, name) for name in sorted(names)):
-            is_alias = os.path.islink(path) and os.path.dirname(
-                os.path.realpath(path)
-            ) == os.path.realpath(parent)
-            if is_alias or not os.path.isfile(path) or not os.access(path, os.R_OK):
-                continue
+    reports: list[Report] = []
+    known: dict[str, Report] = {}
+    host_files, loose_units = [], []
+    for path in _files_under(folder, reports):
+        try:
+            head = _head(path)
             if path.endswith(".whl"):
-                yield from inspect(ctx, path, there)
-            elif _head(path).startswith(_BINARIES):
-                yield _file(path, path, there)
+                reports += inspect(ctx, path, there)
+            elif _is_loose(path, head):
+                loose_units += _loose_units(path)
+            elif head.startswith(_HOST_FILES):
+                host_files.append(path)
+                known[os.path.realpath(path)] = _file(path, path, there)
+        except _UNREADABLE as error:
+            reports.append(_unreadable(path, error))
+    by_name: dict[str, Report] = {}
+    for path in host_files:
+        own, *libraries = _with_libraries(ctx, path, there, known)
+        by_name = {**{report.name: report for report in libraries}, **by_name, own.name: own}
+    yield from (*reports, *sorted(by_name.values()))
+    yield from _of_loose(f"{folder.rstrip('/')}/ (cubin, fatbin and PTX files)", loose_units, there)
+
+
+def _files_under(folder: str, unreadable: list[Report]) -> Iterator[str]:
+    """Each regular file once, also through links. A folder that cannot be listed is noted."""
+    seen = {os.path.realpath(folder)}
+
+    def is_new(path: str) -> bool:
+        before = len(seen)
+        seen.add(os.path.realpath(path))
+        return len(seen) > before
+
+    def note(error: OSError) -> None:
+        unreadable.append(_unreadable(error.filename, error))
+
+    for parent, folders, names in os.walk(folder, onerror=note, followlinks=True):
+        folders[:] = [name for name in sorted(folders) if is_new(os.path.join(parent, name))]
+        if len(seen) + len(names) > MAX_FILES:
+            raise Damaged(f"it holds more than {MAX_FILES:,} files, the limit")
+        paths = sorted((os.path.join(parent, name) for name in sorted(names)), key=os.path.islink)
+        yield from filter(is_new, filter(os.path.isfile, paths))
 
 
 def _wheel(ctx: Context, path: str, there: Destination) -> Iterator[Report]:
     """One member at a time goes through a file, so that memory stays bounded."""
+    loose_units = []
     with zipfile.ZipFile(path) as wheel, ScratchFolder(ctx) as scratch:
-        members = wheel.infolist()
-        if len(members) > MAX_FILES or sum(one.file_size for one in members) > MAX_UNPACKED:
-            raise Damaged(
-                f"it holds more than {MAX_FILES:,} files or {MAX_UNPACKED >> 30} GiB, the limit"
-            )
+        members, copy = wheel.infolist(), f"{scratch}/member"
+        if len(members) > MAX_FILES or sum(member.file_size for member in members) > MAX_UNPACKED:
+            limits = f"{MAX_FILES:,} files or {MAX_UNPACKED >> 30} GiB"
+            raise Damaged(f"it holds more than {limits}, the limit")
         for member in members:
-            name = f"{path}/{member.filename}"
             with wheel.open(member) as source:
-                if not (head := source.read(8)).startswith((_BINARIES[0], ARCHIVE_MAGICS[0])):
+                head = source.read(64)
+                is_loose = _is_loose(member.filename, head)
+                if not is_loose and not head.startswith((_ELF_64, signs.ARCHIVE_MAGICS[0])):
                     continue
                 if member.file_size > MAX_MEMBER:
                     raise Damaged(f"{member.filename} is over {MAX_MEMBER >> 30} GiB, the limit")
-                with open(f"{scratch}/member", "wb") as copy:
-                    copy.write(head)
-                    shutil.copyfileobj(source, copy, 1 << 20)
-            yield _file(name, f"{scratch}/member", there)
+                with open(copy, "wb") as file:
+                    file.write(head)
+                    shutil.copyfileobj(source, file, 1 << 20)
+            if is_loose:
+                loose_units += _loose_units(copy)
+            else:
+                yield _file(f"{path}/{member.filename}", copy, there)
+    yield from _of_loose(f"{path}/ (cubin, fatbin and PTX files)", loose_units, there)

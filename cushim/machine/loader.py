@@ -7,8 +7,8 @@ import os
 from cushim.base.context import Context
 from cushim.base.files import read_start
 from cushim.base.folders import in_data_folder
-from cushim.base.lean import Iterator, Sequence
-from cushim.cuda.signs import LOADER_FOLDERS
+from cushim.base.lean import Iterator, Sequence, re
+from cushim.cuda.signs import LOADER_FOLDERS, MACHINE, MULTIARCH
 
 
 def loader_finds(ctx: Context, file_name: str, run_path: Sequence[str] = ()) -> bool:
@@ -27,6 +27,15 @@ def candidates(
     paths += [path for path in cached if path.endswith(f"/{file_name}")]
     paths += [f"{folder}/{file_name}" for folder in LOADER_FOLDERS]
     return filter(os.path.isfile, paths)  # The cache outlives a toolkit that was removed.
+
+
+def expanded(run_path: Sequence[str], file: str) -> list[str]:
+    """The folders that a file's run path means. $LIB differs between distributions."""
+    origin = os.path.dirname(os.path.abspath(file))
+    lib = f"lib/{MULTIARCH}" if os.path.isdir(f"/usr/lib/{MULTIARCH}") else "lib64"
+    meanings = {"ORIGIN": origin, "LIB": lib, "PLATFORM": MACHINE}
+    token = r"\$\{?(ORIGIN|LIB|PLATFORM)\b\}?"
+    return [re.sub(token, lambda name: meanings[name[1]], folder) for folder in run_path]
 
 
 def _cached_paths() -> list[str]:

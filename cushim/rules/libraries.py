@@ -21,6 +21,7 @@ from cushim.command.names import Family
 from cushim.command.nvcc_words import linker_words
 from cushim.cuda import signs
 from cushim.cuda.signs import DRIVER_LIBRARIES, library_file_names, library_stem
+from cushim.machine.loader import expanded
 from cushim.rules.finding import Edit, explain
 from cushim.rules.rule import LIBRARY_IS_MISSING, Finding, Findings, Phase, on_link
 from cushim.rules.run_paths import run_path_words
@@ -158,11 +159,10 @@ def conda_linker(call: Call, link: Link) -> Findings:
         return
     folders = []
     for library in link.shared:
-        origin = os.path.dirname(os.path.abspath(library.place[0]))
-        folders += [
-            at.replace("${ORIGIN}", "$ORIGIN").replace("$ORIGIN", origin) for at in library.run_path
-        ]
-        folders += [origin] * signs.is_cuda_library(os.path.basename(library.place[0]))
+        folder, name = os.path.split(os.path.abspath(library.place[0]))
+        folders += expanded(library.run_path, library.place[0])
+        if signs.is_cuda_library(name):
+            folders.append(folder)
     folders += [*link.line.run_path, *existing(*signs.LOADER_FOLDERS)]
     new = [folder for folder in dict.fromkeys(folders) if folder not in link.line.link_path]
     if link.shared and link.line.checks_libraries and new:

@@ -112,7 +112,7 @@ def _gpus_in(item: str, where: str, ctx: Context) -> Collection[str]:
     """A product's name may have spaces in it, and so may a list."""
     if all(spelt := list(map(parse_gpu, item.split()))):
         return spelt
-    from cushim.cuda.releases import gpu_of_product
+    from cushim.cuda.products import gpu_of_product
 
     if gpu := gpu_of_product(item):
         return [gpu]

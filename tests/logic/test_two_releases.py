@@ -6,6 +6,7 @@ from cushim.call.choice.libraries import library_in_toolkit
 from cushim.call.job.job import link_if_any
 from cushim.call.job.sources import launches_from_device
 from cushim.cuda import releases
+from cushim.cuda.products import gpu_of_product
 from cushim.rules.runtimes import cxx_runtime
 from cushim.setup.fingerprint import fingerprint
 from cushim.toolkit import abilities, advice
@@ -108,4 +109,4 @@ def test_the_release_to_install(gpus, driver, gcc, release):
     ],
 )
 def test_a_gpu_by_its_own_name(name, gpu):
-    assert releases.gpu_of_product(name) == f"sm_{gpu}" * bool(gpu)
+    assert gpu_of_product(name) == f"sm_{gpu}" * bool(gpu)

@@ -19,7 +19,7 @@ from cushim.command.names import Family
 from cushim.command.parse import CUDA
 from cushim.cuda import signs
 from cushim.cuda.gpus import in_order
-from cushim.machine.loader import loader_finds
+from cushim.machine.loader import expanded, loader_finds
 
 _CXX_RUNTIME = ("__cxa_guard", "__gxx_personality", "_ZSt", "_ZNSt", "_ZNKSt", "_Zn", "_Zd")
 
@@ -151,9 +151,8 @@ class Link(resolver.Resolver):
         """Each CUDA library that a shared library needs, and the linker will seek in vain."""
         found: dict[str, Object] = {}
         for library in self.shared if self.line.checks_libraries else ():
-            origin = os.path.dirname(os.path.abspath(library.place[0]))
-            folders = (*self.line.link_path, *self.line.run_path, *library.run_path)
-            folders = tuple(origin.join(re.split(r"\$\{?ORIGIN\}?", at)) for at in folders)
+            named = (*self.line.link_path, *self.line.run_path, *library.run_path)
+            folders = expanded(named, library.place[0])
             for name in filter(signs.is_cuda_library, library.needed):
                 if not loader_finds(self._ctx, name, folders):
                     found.setdefault(name, library)
