@@ -21,7 +21,7 @@ def test_the_checkouts_shims_are_the_launcher():
 
 
 def test_the_launchers_pattern_mirrors_the_tables():
-    pattern = re.search(r"^ *@\*\|(.*?)\)\s+cushim_plan=gpu", LAUNCHER, re.MULTILINE | re.DOTALL)
+    pattern = re.search(r"^ *@\*\|(.*?)\)\s+cushim_reason=gpu", LAUNCHER, re.MULTILINE | re.DOTALL)
     assert set(re.split(r"\|(?:\\\s+)?", pattern[1])) == {
         *signs.GPU_WORDS,
         *(f"*{suffix}" for suffix in signs.GPU_SUFFIXES),

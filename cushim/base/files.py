@@ -48,12 +48,13 @@ def write_whole(path: str, data: bytes, mode: int = 0o644) -> None:
             os.unlink(temporary)
 
 
-def save(path: str, data: bytes) -> None:
+def save(path: str, data: bytes, is_private: bool = False) -> None:
     """To a place that the user named. A full disk must not lose what was there."""
+    mode = 0o600 if is_private else 0o666
     if os.path.isfile(path) and not path.startswith(("/dev/", "/proc/")):
-        write_whole(os.path.realpath(path), data, os.stat(path).st_mode & 0o777)
+        write_whole(os.path.realpath(path), data, os.stat(path).st_mode & (mode | 0o111))
     else:
-        with open(path, "ab") as file:
+        with open(os.open(path, os.O_WRONLY | os.O_APPEND | os.O_CREAT, mode), "wb") as file:
             file.write(data)
 
 

@@ -7,7 +7,7 @@ import time
 
 from cushim.base.context import Context
 from cushim.base.files import is_trusted, listing, short_hash, temporary_name
-from cushim.base.lean import suppress
+from cushim.base.lean import re, suppress
 from cushim.base.text import shell_word
 
 MAX_ENTRIES = 200
@@ -67,12 +67,21 @@ def in_data_folder(ctx: Context, path: str) -> bool:
 
 def without_spaces(ctx: Context, folder: str) -> str:
     """Another name for one of cushim's folders, which make will neither split nor expand."""
-    if shell_word(folder) == folder:
+    special = "".join(character for character in folder if character.isascii())
+    if shell_word(special) == special:
         return folder
     link = os.path.join(_private_folder(ctx), short_hash(folder))
     with suppress(FileExistsError):
         os.symlink(folder, link)
     return link
+
+
+def with_spaces(ctx: Context, text: str) -> str:
+    """A path or a list of them, with each name from `without_spaces` as the folder's own."""
+    if f"/cushim-{os.geteuid()}/" not in text:
+        return text
+    links = re.escape(_private_folder(ctx)) + r"/[0-9a-f]{12}\b"
+    return re.sub(links, lambda link: os.path.realpath(link[0]), text)
 
 
 class ScratchFolder:

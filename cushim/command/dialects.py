@@ -197,7 +197,7 @@ PGI_DIALECT = Dialect(
 CMAKE_DIALECT = Dialect(
     {
         (VALUE, JOINED): "-D -U -B -S -C -G -T -A -H",
-        (VALUE,): "--preset --toolchain --install-prefix --graphviz",
+        (VALUE,): "--build --preset --toolchain --install-prefix --graphviz",
     }
 )
 

@@ -61,7 +61,8 @@ def add_calls(ctx: Context, path: str, calls: Iterable[journal.Entry]) -> None:
         os.path.normpath(os.path.join(one["directory"], one["file"])): one
         for one in (*earlier, *new)
     }
-    save(path, as_bytes([entry for file, entry in by_file.items() if os.path.exists(file)]))
+    present = [entry for file, entry in by_file.items() if os.path.exists(file)]
+    save(path, as_bytes(present), is_private=True)
 
 
 def _entries_of(call: journal.Entry) -> Iterator[Entry]:

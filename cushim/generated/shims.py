@@ -12,7 +12,7 @@ from cushim.base.folders import make_own_folder, without_spaces
 from cushim.base.lean import NamedTuple, re
 from cushim.base.text import dotted, shell_word
 from cushim.command.names import family_of
-from cushim.generated import upkeep, view
+from cushim.generated import tree, upkeep, view
 from cushim.toolkit import abilities
 from cushim.toolkit.discover import toolkit_of
 from cushim.toolkit.layout import VIEW_MARKER, Toolkit
@@ -34,7 +34,7 @@ class RealTool(NamedTuple):
 def pinned_shim(ctx: Context, compiler: str) -> str:
     """A shim for the compiler at this path. Any other path comes back as it is."""
     folder, name = os.path.split(os.path.abspath(compiler))
-    wrappable = "/" in compiler and family_of(name) and is_program(compiler)
+    wrappable = "/" in compiler and (family_of(name) or name == "cmake") and is_program(compiler)
     homes = (folder, os.path.dirname(os.path.realpath(compiler)))
     if not wrappable or any(map(is_shim_folder, homes)):
         return compiler
@@ -42,7 +42,7 @@ def pinned_shim(ctx: Context, compiler: str) -> str:
     entries: dict[str, str | bytes] = {f"bin/{SHIM_MARKER}": b""}
     for other in listing(folder):
         path = os.path.join(folder, other)
-        if family_of(other) and is_program(path):
+        if (family_of(other) or other == "cmake") and is_program(path):
             entries[f"bin/{other}"] = launcher(RealTool(path, CONFIGURED))
         elif re.fullmatch(_BESIDE_A_COMPILER, other):
             entries[f"bin/{other}"] = path
@@ -80,6 +80,14 @@ def whole_toolkit(toolkit: Toolkit) -> dict[str, str | bytes]:
     if nvcc := toolkit.tool("nvcc"):
         entries["bin/nvcc"] = launcher(RealTool(nvcc, CONFIGURED))
     return entries
+
+
+def cache_keeper(ctx: Context) -> str:
+    """The path of keep_cache.cmake, which build folders record."""
+    folder, name = f"{make_own_folder(ctx, 'data')}/cmake", "keep_cache.cmake"
+    with open(os.path.join(os.path.dirname(__file__), name), "rb") as file:
+        tree.make(folder, {name: file.read()})
+    return f"{folder}/{name}"
 
 
 def launcher(tool: RealTool) -> bytes:

@@ -14,10 +14,9 @@ from operator import itemgetter
 from typing import Callable, NamedTuple
 
 from cushim.base.files import listing
-from cushim.log.write import FORMAT, RUN_NAME, Record
+from cushim.log.write import FORMAT, RECORD_START, RUN_NAME, Record
 
 MAX_LINE = 16 << 20
-_START = '{"version": '
 _UNITS = {"s": "seconds", "m": "minutes", "h": "hours", "d": "days", "w": "weeks"}
 _TEXTS = itemgetter("time", "host", "cwd", "name", "tool", "tool_after")
 _DECODER = json.JSONDecoder()
@@ -90,7 +89,7 @@ def _records(path: str, warn: Warn) -> Iterator[Record]:
             if record is None and line.strip():
                 warn(f"{path}, line {number}: skipped a torn or foreign record")
                 # The next writer appended straight after a torn line.
-                record = _parsed(line[line.rfind(_START) :])
+                record = _parsed(line[line.rfind(RECORD_START) :])
             if record and record["version"] > FORMAT:
                 warn(f"{path}, line {number}: skipped a record of a later cushim")
             elif record:

@@ -6,28 +6,38 @@ import os
 import time
 
 from cushim.base.context import Context
+from cushim.base.files import read_start
 from cushim.base.folders import make_own_folder
-from cushim.base.lean import Any, as_json, suppress
+from cushim.base.lean import Any, Sequence, as_json, suppress
 from cushim.log.journal import RUN
 
 FORMAT = 1
 RUN_NAME = "cushim run"  # The name in a run's own record.
 ROTATE_BYTES = 16 << 20
 KEPT_FILES = 4  # Beside the current one.
+RECORD_START = '{"version": '
 Record = dict[str, Any]
 
 
-def record(ctx: Context, **fields: object) -> Record:
+def record(ctx: Context, name: str, tool: str, argv: Sequence[str], **fields: object) -> Record:
+    """Of a call that ran as typed, but for what `fields` say."""
     run = {"run": ctx.get(RUN)} if ctx.get(RUN) else {}
     now = time.time()
     stamp = time.strftime("%Y-%m-%dT%H:%M:%S", time.gmtime(now)) + f".{int(now % 1 * 1000):03}Z"
-    return {"version": FORMAT, "time": stamp, "host": _host(), "cwd": ctx.cwd, **run, **fields}
+    return {
+        **{"version": FORMAT, "time": stamp, "host": _host(), "cwd": ctx.cwd, **run},
+        **{"name": name, "tool": tool, "tool_after": tool, "argv_before": argv, "argv_after": argv},
+        **{"env": {}, "steps": [], "changes": [], "notes": [], "probe": False, "dry_run": False},
+        **fields,
+    }
 
 
 def append(ctx: Context, named: str, entry: Record) -> None:
     """Append to the named file, or else to this host's own: NFS mixes up several hosts' appends."""
     if named:
         os.makedirs(os.path.dirname(os.path.abspath(named)), exist_ok=True)
+        if not _is_a_log(read_start(named, 1 << 16)):
+            raise OSError(f"{named} holds something else than a log of cushim's")
     path = named or os.path.join(make_own_folder(ctx, "state"), f"{_host()}.jsonl")
     line = (as_json(entry) + "\n").encode()  # ASCII escapes carry any byte of an argument.
     descriptor = os.open(path, os.O_WRONLY | os.O_APPEND | os.O_CREAT | os.O_NONBLOCK, 0o600)
@@ -39,6 +49,11 @@ def append(ctx: Context, named: str, entry: Record) -> None:
             _rotate(path, descriptor)
     finally:
         os.close(descriptor)
+
+
+def _is_a_log(start: str) -> bool:
+    """It may be empty, or begin with a torn record."""
+    return RECORD_START.startswith(start.strip()) or f'{RECORD_START}{FORMAT}, "time"' in start
 
 
 def _host() -> str:

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import os
 
+from cushim.base.cmake import IDENTIFIED, LANGUAGES
 from cushim.base.files import find_in, is_shim_folder, read_start, same_file, under
+from cushim.base.folders import with_spaces
 from cushim.call.call import Call
 from cushim.call.compilers.cmake import (
-    IDENTIFIED,
     configuration_of,
     leaves_toolkit_to_old_module,
     recorded_compiler,
@@ -15,16 +16,16 @@ from cushim.call.compilers.cmake import (
     stopped_at_cuda,
 )
 from cushim.command.parse import Command
-from cushim.generated.shims import pinned_root, pinned_shim, real_tool_behind
+from cushim.generated.shims import cache_keeper, pinned_root, pinned_shim, real_tool_behind
 from cushim.machine.installed import has_components
-from cushim.rules.finding import Edit
+from cushim.rules.finding import Edit, change
 from cushim.rules.rule import Findings, Phase, on_call
 from cushim.toolkit.abilities import is_lone_link, label
-from cushim.toolkit.layout import TARGETS, WHEELS, toolkit_at
+from cushim.toolkit.layout import TARGETS, WHEELS, Toolkit, toolkit_at
 from cushim.toolkit.rank import general_toolkit
 from cushim.toolkit.wheels import components_of
 
-_COMPILERS = tuple(f"CMAKE_{name}_COMPILER" for name in ("C", "CXX", "CUDA", "Fortran"))
+_WITHOUT_DEFINITIONS = ("--workflow", "--build")
 _ROOTS = ("CUDAToolkit_ROOT", "CUDA_TOOLKIT_ROOT_DIR")
 _OLD_NVCC = "CUDA_NVCC_EXECUTABLE"
 
@@ -38,11 +39,14 @@ _OLD_NVCC = "CUDA_NVCC_EXECUTABLE"
 )
 def cmake_cache(call: Call, command: Command) -> Findings:
     variables = configuration_of(call).variables
-    # A script may name a compiler too, and a workflow takes no -D.
-    is_hidden = command.has("-C", "--workflow") or setting_of(call, "CMAKE_TOOLCHAIN_FILE")
-    for variable in _COMPILERS:
-        recorded = recorded_compiler(call, variable)
-        named = variables.get(variable, "") or (os.path.basename(recorded) if is_hidden else "")
+    # A script may name a compiler too, and neither a workflow nor a build takes a -D.
+    is_hidden = command.has("-C", *_WITHOUT_DEFINITIONS) or setting_of(call, "CMAKE_TOOLCHAIN_FILE")
+    for language in LANGUAGES:
+        variable, recorded = f"CMAKE_{language}_COMPILER", recorded_compiler(call, language)
+        # A build that finds its files out of date runs CMake again, with the cache's own name.
+        named = setting_of(call, variable)
+        if is_hidden and variable not in variables and not command.has("--build"):
+            named = os.path.basename(recorded)
         found = _found(call, named)
         if not recorded or not found or found == recorded:
             continue
@@ -58,6 +62,39 @@ def cmake_cache(call: Call, command: Command) -> Findings:
 
 
 @on_call(
+    "cmake-cache",
+    Phase.REFINE,
+    cause="CMake records a shim, and would empty its cache when the command is run without cushim",
+    repair="has CMake read a script that knows the shim and its compiler for the same",
+    fix="keep that build folder for builds under cushim",
+)
+def cache_outlives_cushim(call: Call, command: Command) -> Findings:
+    source, _, variables = configuration_of(call)
+    for language in LANGUAGES:
+        named = variables.get(f"CMAKE_{language}_COMPILER", "")
+        hook = f"CMAKE_USER_MAKE_RULES_OVERRIDE_{language}"
+        if not named or command.has(*_WITHOUT_DEFINITIONS) or setting_of(call, hook):
+            continue
+        is_shim = is_shim_folder(os.path.dirname(_found(call, named) or os.devnull))
+        if is_shim and hook not in read_start(f"{source}/CMakeLists.txt", 1 << 20):
+            reason = f"without cushim, {os.path.basename(named)} must not count as another compiler"
+            yield change(reason, f"-D{hook}:FILEPATH={cache_keeper(call.ctx)}")
+
+
+@on_call(
+    "cmake-cache",
+    Phase.SPELL,
+    cause="the shims are named through a link in the temporary folder, for make's sake",
+    repair="gives CMake their lasting path",
+    fix="set XDG_DATA_HOME to a path with no space in it",
+)
+def lasting_paths(call: Call, _command: Command) -> Findings:
+    lasting = {name: with_spaces(call.ctx, value) for name, value in call.ctx.env.items()}
+    if changed := {name: to for name, to in lasting.items() if to != call.ctx.get(name)}:
+        yield Edit("CMake must not record a path in the temporary folder", env=changed)
+
+
+@on_call(
     "cmake-restart",
     cause="a configure step stopped at CUDA, and left its host compilers half identified",
     repair="has CMake identify them again, and keeps the rest of its cache",
@@ -66,7 +103,7 @@ def cmake_cache(call: Call, command: Command) -> Findings:
 def cmake_restart(call: Call, command: Command) -> Findings:
     if (
         stopped_at_cuda(call)
-        and not command.has("--workflow")
+        and not command.has(*_WITHOUT_DEFINITIONS)
         and IDENTIFIED not in command.values("-U")
     ):
         yield Edit("the last configure step did not test its compilers", add=[f"-U{IDENTIFIED}"])
@@ -80,12 +117,13 @@ def cmake_restart(call: Call, command: Command) -> Findings:
 )
 def cmake_compiler(call: Call, _command: Command) -> Findings:
     source, build, variables = configuration_of(call)
-    if "${" in build or call.command.has("--workflow"):
-        return  # A preset's macro hides the build folder, and a workflow takes no -D.
+    if "${" in build or call.command.has(*_WITHOUT_DEFINITIONS):
+        return  # A preset's macro hides the build folder, or the command takes no -D.
     uses_cuda = "CUDA" in "".join(variables) + read_start(f"{source}/CMakeLists.txt", 1 << 20)
-    for variable in _COMPILERS if uses_cuda else ():
+    for language in LANGUAGES:
+        variable = f"CMAKE_{language}_COMPILER"
         named = variables.get(variable, "")
-        is_new = os.path.isabs(named) and not recorded_compiler(call, variable)
+        is_new = uses_cuda and os.path.isabs(named) and not recorded_compiler(call, language)
         if is_new and (shim := pinned_shim(call.ctx, named)) != named:
             yield _defining(call, variable, shim, f"{named} would pass the shims by")
     for variable in _ROOTS:  # CMake's modules do not know the layout of the wheels.
@@ -126,7 +164,7 @@ def cmake_nvcc(call: Call, _command: Command) -> Findings:
     fix="pass -DCUDA_NVCC_EXECUTABLE=$CONDA_PREFIX/bin/nvcc",
 )
 def old_module_nvcc(call: Call, _command: Command) -> Findings:
-    named = "" if call.command.has("--workflow") else setting_of(call, _OLD_NVCC)
+    named = "" if call.command.has(*_WITHOUT_DEFINITIONS) else setting_of(call, _OLD_NVCC)
     link = named or call.ctx.get(_OLD_NVCC) or _nvcc_in_targets(call)
     if not link or not is_lone_link(link) or not (named or leaves_toolkit_to_old_module(call)):
         return
@@ -143,7 +181,7 @@ def old_module_nvcc(call: Call, _command: Command) -> Findings:
     fix="pass those folders in CMAKE_LIBRARY_PATH and CMAKE_INCLUDE_PATH",
 )
 def cmake_components(call: Call, _command: Command) -> Findings:
-    toolkit = general_toolkit(call.ctx, call.settings) if has_components(call.ctx) else None
+    toolkit = _toolkit_of_project(call) if has_components(call.ctx) else None
     env = {}
     for variable, part in (("LIB", "lib"), ("INCLUDE", "include")):
         own = call.ctx.folders_in(variable)
@@ -152,6 +190,15 @@ def cmake_components(call: Call, _command: Command) -> Findings:
             env[variable] = ":".join([*own, *new])
     if toolkit and env:
         yield Edit(f"the components of {label(toolkit)} lie apart from it", env=env)
+
+
+def _toolkit_of_project(call: Call) -> Toolkit | None:
+    """The one that CMake will take, which need not be the one for builds in general."""
+    named = [setting_of(call, name) for name in ("CMAKE_CUDA_COMPILER", *_ROOTS, _OLD_NVCC)]
+    named += [*map(call.ctx.get, ("CUDACXX", *_ROOTS)), _found(call, "nvcc")]
+    paths = (real_tool_behind(call.ctx, path) for path in named if os.path.isabs(path))
+    toolkits = (toolkit_at(call.ctx, os.path.realpath(path)) for path in paths if path)
+    return next(filter(None, toolkits), None) or general_toolkit(call.ctx, call.settings)
 
 
 def _nvcc_in_targets(call: Call) -> str:

@@ -15,12 +15,13 @@ from cushim.call.choice.gpus import (
 )
 from cushim.call.compilers.clang import clang_of
 from cushim.call.job.job import FrontEnd, Job, link_if_any
+from cushim.call.job.read import job_of
 from cushim.command.nvcc_words import gpu_pair
 from cushim.command.parse import Arg
 from cushim.cuda.gpus import digits, in_order, number, parse_gpu, runs_on
 from cushim.rules.finding import Edit, change
-from cushim.rules.gpu_lists import can_be_dropped, renamed
-from cushim.rules.rule import ADAPT, NARROW, Findings, Phase, on_compile
+from cushim.rules.gpu_lists import can_be_dropped, is_destined, renamed
+from cushim.rules.rule import ADAPT, NARROW, Findings, Phase, on_compile, on_failure
 from cushim.rules.words import gpu_words
 
 _KINDS = {"sm": "cubin", "compute": "ptx", "lto": "lto"}
@@ -58,6 +59,63 @@ def drop_unsupported_gpus(call: Call, job: Job) -> Findings:
     left = left or (chosen_target(call, job) or fallback_target(call, job)).gpus
     reason = f"drop {', '.join(gpus)}: {obstacle(call, job, gpus[0]).cause}"
     yield Edit(reason, replace=_naming_only(call, job, left, lambda gpu: gpu not in gpus))
+
+
+@on_failure(
+    "drop-unsupported-gpus",
+    Phase.AFTER_A_FAILURE,
+    when=ADAPT,
+    cause="the source uses a feature that the oldest GPUs of the command lack",
+    repair="drops just those, unless one is the target",
+    fix="take those GPUs out of the build file",
+)
+def drop_gpus_without_a_feature(call: Call, output: str) -> Findings:
+    from cushim.cuda.features import first_gpu_for
+
+    job, first = job_of(call), first_gpu_for(output)
+    if not job or not first or is_unserved(call, job, first):
+        return
+    if any(number(gpu) < number(first) for gpu in destined_gpus(call)):
+        return
+    reason = f"the source uses a feature that needs {first} or later"
+    if not job.named:
+        yield change(reason, *gpu_words(call, job, [first]))
+        return
+    codes = _codes(call, job)
+    lacking = [code for code in codes if number(code.virtual) < number(first)]
+    if not lacking:
+        return
+    if job.kind != FrontEnd.NVCC:
+        left = [gpu for gpu in job.gpus if number(gpu) >= number(first)] or [first]
+        yield Edit(reason, replace=_naming_only(call, job, left, left.__contains__))
+        return
+    kept = [code for code in codes if code not in lacking]
+    for code in lacking:
+        # Old code also served later GPUs, through its family or its PTX. Those keep theirs.
+        if number(code.gpu) >= number(first):
+            kept.append(code._replace(virtual=first))
+        elif runs_on(code.gpu, first, ptx=code.kind != "cubin"):
+            kept.append(code._replace(gpu=first, virtual=first))
+    options = list(dict.fromkeys(code.option for code in kept)) or gpu_pair(first)
+    yield Edit(reason, replace=_in_place_of(call, {code.arg for code in codes}, options))
+
+
+@on_compile(
+    "drop-unsupported-gpus",
+    Phase.REFINE,
+    when=ADAPT,
+    cause="a device link names a GPU that one of its objects was compiled without",
+    repair="links for the other GPUs",
+    fix="take those GPUs out of the build file",
+)
+def drop_gpus_that_an_object_lacks(call: Call, job: Job) -> Findings:
+    link = link_if_any(call) if job.kind == FrontEnd.NVCC else None
+    modules = link.unlinked if link else ()
+    lost = [gpu for gpu in job.gpus if not all(module.serves(gpu) for module in modules)]
+    left = [gpu for gpu in job.gpus if gpu not in lost] or job.object_gpus
+    if lost and left and not any(is_destined(call, gpu) for gpu in lost):
+        reason = f"drop {', '.join(lost)}: an object of this device link has no code for that"
+        yield Edit(reason, replace=_naming_only(call, job, left, lambda gpu: gpu not in lost))
 
 
 @on_compile(

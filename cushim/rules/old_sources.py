@@ -2,17 +2,15 @@
 
 from __future__ import annotations
 
+import os
+
 from cushim.base.files import under
-from cushim.base.lean import re
 from cushim.call.call import Call
 from cushim.call.choice.toolkit import choice_of
 from cushim.call.job.read import job_of
-from cushim.call.job.sources import mentioned
 from cushim.command.nvcc_words import before_each, standard_for_nvcc
-from cushim.cuda import implied
 from cushim.cuda.components import component_of
-from cushim.cuda.spellings import UNDEFINED, names_in, no_header, no_member, undeclared
-from cushim.generated import old_forms
+from cushim.cuda.spellings import names_in, no_header
 from cushim.rules.finding import Edit, change
 from cushim.rules.headers import meant_by_host_compile
 from cushim.rules.rule import ADAPT, Findings, Phase, on_failure
@@ -22,12 +20,6 @@ from cushim.toolkit.layout import Toolkit
 from cushim.toolkit.rank import Want, best
 from cushim.toolkit.wheels import with_wheels
 
-# C only warns of a function that is not declared, and the link fails later.
-IMPLICIT = r"(?:implicit declaration of|call to undeclared) function '(cudaThread\w+)'"
-_WRONG_ARGUMENTS = (
-    r"error: .{0,200}(too few arguments|no matching function|no instance of overloaded|convert"
-    r"|incompatible with parameter|invalid conversion)"
-)
 _NEEDS_STANDARD = (
     r"(?:Thrust|CUB|libcu\+\+) requires at least C\+\+ ?(\d\d)"
     r"|C\+\+(\d\d) (?:or later compatible compiler is required to use|to compile) (?:ATen|PyTorch)"
@@ -44,32 +36,22 @@ _NEEDS_STANDARD = (
     fix="port the source to CUDA 13",
 )
 def removed_aliases(call: Call, output: str) -> Findings:
-    toolkit = _toolkit(call)
-    if not toolkit or abilities.version(toolkit) < (13,):
+    from cushim.generated.compat import forms
+    from cushim.rules.steps.text_edits import with_text_edit
+
+    if not (toolkit := _toolkit(call)):
         return
-    lacks = f"{abilities.label(toolkit)} no longer has"
-    aliases = "|".join(old_forms.RENAMED)
-    if renamed := names_in(output, rf"{undeclared(aliases)}|{IMPLICIT}|{UNDEFINED}({aliases})\b"):
-        words = [
-            f"-D{name}={old_forms.RENAMED[name]}" for name in renamed if name in old_forms.RENAMED
-        ]
-        yield change(f"{lacks} {', '.join(renamed)}", *words)
-    for space, forms in old_forms.IN_NAMESPACES.items():
-        for name in names_in(output, no_member(space, "|".join(forms))):
-            folder, step = bridge_of(call.ctx, old_forms.in_namespace(space, name))
-            header = f"{folder}/{old_forms.FORCED}"
-            yield change(f"{lacks} {space}::{name}", "-include", header, steps=[step])
-    wrapped = []
-    if fields := names_in(output, no_member("cudaDeviceProp", "|".join(old_forms.FIELDS))):
-        asks = bool(mentioned(call, r"\bcudaGetDeviceProperties\b"))
-        wrapped.append((", ".join(fields), old_forms.with_fields(toolkit, asks)))
-    if re.search(_WRONG_ARGUMENTS, output):
-        for header, names in old_forms.CHANGED.items():
-            if used := sorted({*re.findall(rf"\b(?:{'|'.join(names)})(?=\b|_v\d|_pt)", output)}):
-                wrapped.append((f"the old form of {', '.join(used)}", old_forms.overloads(header)))
-    for what, files in wrapped:
-        folder, step = bridge_of(call.ctx, files)
-        yield Edit(f"{lacks} {what}", first=[f"-I{folder}"], steps=[step])
+    for form in forms.FORMS:
+        names = form.missed_in(output) if abilities.version(toolkit) >= form.removed_by else ()
+        if not names:
+            continue
+        reason = f"{abilities.label(toolkit)} no longer has {', '.join(map(form.title, names))}"
+        ports = "; ".join(dict.fromkeys(form.ports[name] for name in names))
+        edit = Edit(reason, add=forms.macros(form, names), fix=ports)
+        if form.header:
+            folder, step = bridge_of(call.ctx, forms.headers(form))
+            edit = edit._replace(first=[f"-I{folder}"], steps=[step])
+        yield with_text_edit(call, toolkit, edit, form.edit) if form.edit else edit
 
 
 @on_failure(
@@ -77,17 +59,26 @@ def removed_aliases(call: Call, output: str) -> Findings:
     Phase.AFTER_A_FAILURE,
     when=ADAPT,
     cause="the source uses a name whose standard or Thrust header is no longer implied by another",
-    repair="adds `-include` with that header",
+    repair="includes that header, after the source's own macros",
     fix="include that header in the source",
 )
 def implied_headers(call: Call, output: str) -> Findings:
-    # A host compiler reads a forced header before the macros with which a source steers it.
-    is_steered = not job_of(call) and mentioned(call, r"#\s*define\s+_[A-Z]\w+(SOURCE|ABI|BITS)\b")
-    if not _toolkit(call) or is_steered:
+    from cushim.call.job.includes import following, place_for
+    from cushim.cuda import implied
+
+    if not (toolkit := _toolkit(call)):
         return
+    # nvcc names its headers through its own folder.
+    foreign = [*with_wheels(toolkit).includes, f"{os.path.dirname(call.compiler)}/../"]
     for header, names in implied.lacking(output).items():
         reason = f"the source uses {', '.join(names)} without <{header}>"
-        yield Edit(reason, add=["-include", header], fix=f"include <{header}> in the source")
+        edit = Edit(reason, fix=f"include <{header}> in the source")
+        place = place_for(call, names, foreign)
+        if place and place.header:
+            folder, step = bridge_of(call.ctx, following(place, header))
+            yield edit._replace(first=[f"-I{folder}"], steps=[step])
+        elif place:
+            yield edit._replace(add=["-include", header])
 
 
 @on_failure(

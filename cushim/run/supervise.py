@@ -21,6 +21,7 @@ from typing import NamedTuple, NoReturn
 
 from cushim.base.files import read_start
 from cushim.base.text import printable
+from cushim.machine.processes import descendants
 from cushim.run.terminal import Terminal
 
 Watcher = Callable[[int, bytes], None]  # Given each piece of output, with its descriptor.
@@ -102,7 +103,10 @@ def become(argv: Sequence[str], env: Mapping[str, str]) -> NoReturn:
             import shutil
 
             script = shutil.which(argv[0], path=env.get("PATH")) or argv[0]  # It has no #! line.
-            os.execve("/bin/sh", ["/bin/sh", script, *argv[1:]], env)
+            # bash runs such a script itself, and other shells give it to sh.
+            shell = env.get("SHELL", "")
+            shell = shell if shell.endswith("/bash") and os.path.exists(shell) else "/bin/sh"
+            os.execve(shell, [shell, script, *argv[1:]], env)
     except OSError as error:
         with contextlib.suppress(OSError):
             os.write(2, os.fsencode(f"cushim: cannot run {printable(argv[0])}: {error.strerror}\n"))
@@ -226,6 +230,7 @@ def _wait(
 ) -> tuple[int, bool]:
     """The status, and whether the user asked the build to stop."""
     signalled = False
+    jobs: list[int] = []
     while True:
         if (info := signal.sigtimedwait(awaited, 1)) is None:
             now_and_then()
@@ -240,11 +245,17 @@ def _wait(
             # leader. So does what is sent to the whole group.
             for_us_alone = number == signal.SIGHUP and os.getsid(0) == os.getpid()
             sent = not witness.got(number) and info.si_code <= 0 and info.si_pid != child
+            if sent and number == signal.SIGTERM:
+                jobs = descendants(child)
             if sent or (for_us_alone and info.si_code > 0) or number == signal.SIGWINCH:
                 os.kill(child, number)
             continue
         pid, status = os.waitpid(child, os.WNOHANG | os.WUNTRACED)
         if pid and not os.WIFSTOPPED(status):
+            # A shell dies of SIGTERM and leaves its jobs. A program that caught it has seen to them.
+            for job in jobs if os.WIFSIGNALED(status) else ():
+                with contextlib.suppress(OSError):
+                    os.kill(job, signal.SIGTERM)
             return status, signalled
         if pid and os.WSTOPSIG(status) != signal.SIGSTOP:
             _stop()

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import os
 import subprocess
+import tempfile
 
 from cushim.base.lean import NamedTuple, re, suppress
 from cushim.call.call import Call
@@ -14,11 +15,12 @@ from cushim.call.link.trial import names_a_pipe
 from cushim.command.response import is_rereadable
 from cushim.cuda.spellings import plain
 from cushim.rules.finding import EXPLANATION, REFUSAL, StepFailed
-from cushim.rules.old_sources import IMPLICIT
 from cushim.shim.apply import Clash
 from cushim.shim.planner import Plan, after_failure
 
 _MAX_TRIES = 12
+# C only warns of a function that is not declared, and the link fails later.
+_IMPLICIT = r"(?:implicit declaration of|call to undeclared) function 'cu"
 
 
 class Finished(NamedTuple):
@@ -44,12 +46,12 @@ def until_it_compiles(planned: Plan) -> tuple[Plan, Finished]:
     for _ in range(_MAX_TRIES):
         done = _run(planned.call)
         said = plain((done.stderr + done.stdout * bool(done.status)).decode(errors="replace"))
-        if done.status < 0 or not (done.status or re.search(IMPLICIT, said)):
+        if done.status < 0 or not (done.status or re.search(_IMPLICIT, said)):
             break
         adapted = planned
         with suppress(StepFailed, Clash):
             adapted = after_failure(planned, said)
-        if adapted.call.argv == planned.call.argv:
+        if adapted.changes == planned.changes:
             break
         planned = adapted
     return planned, done
@@ -57,10 +59,10 @@ def until_it_compiles(planned: Plan) -> tuple[Plan, Finished]:
 
 def _run(call: Call) -> Finished:
     """Our own stdout is the reply. If the build shows on a terminal, the compiler gets one too."""
-    # The launcher has set its stderr aside, as descriptor 10, while it waits for us.
-    is_terminal = os.path.realpath(f"/proc/{os.getppid()}/fd/10").startswith("/dev/pts/")
+    # While it waits for us, the launcher has set its stderr aside as descriptor 10.
+    is_terminal = os.isatty(2) or "/dev/pts/" in os.path.realpath(f"/proc/{os.getppid()}/fd/10")
     source, sink = os.openpty() if is_terminal else os.pipe()
-    with open(os.memfd_create("stdout"), "w+b") as stdout:
+    with tempfile.TemporaryFile() as stdout:
         process = subprocess.Popen(
             [call.tool, *call.argv],
             env=call.ctx.as_started().env,

@@ -8,12 +8,11 @@ import re
 from string import Template
 from typing import Any, NamedTuple
 
-from cushim.base.files import listing, read_start
+from cushim.base import cmake
+from cushim.base.files import read_start
 from cushim.base.project import build_texts
 from cushim.call.call import Call, once
 
-# Without this entry CMake identifies its compilers anew, and keeps the user's options.
-IDENTIFIED = "CMAKE_PLATFORM_INFO_INITIALIZED"
 _MAX_BYTES = 1 << 20
 _MAX_INCLUDES = 200
 _UNREADABLE = (ValueError, LookupError, TypeError, AttributeError, RecursionError)
@@ -28,7 +27,7 @@ class Configuration(NamedTuple):
 @once
 def configuration_of(call: Call) -> Configuration:
     command = call.command
-    folder = command.value("")
+    folder = command.value("--build") or command.value("")
     is_build = os.path.isfile(f"{folder}/CMakeCache.txt")
     source = command.value("-S") or command.value("-H") or (not is_build and folder) or "."
     named = command.value("--preset")
@@ -56,32 +55,29 @@ def configuration_of(call: Call) -> Configuration:
     return Configuration(source, build, variables)
 
 
-def _record(call: Call, language: str) -> str:
-    """What CMake noted when it last identified that compiler."""
-    files = f"{configuration_of(call).build}/CMakeFiles"
-    records = (f"{files}/{name}/CMake{language}Compiler.cmake" for name in listing(files))
-    return "" if call.command.has("--fresh") else "".join(read_start(at, 8192) for at in records)
+def _old_tree(call: Call) -> str:
+    """The build folder whose records count. With --fresh, none do."""
+    return os.devnull if call.command.has("--fresh") else configuration_of(call).build
 
 
-def recorded_compiler(call: Call, variable: str) -> str:
-    """The path that this variable had then, or ""."""
-    match = re.search(rf'set\({variable} "(.+)"\)', _record(call, variable.split("_")[1]))
-    return match[1] if match else ""
+def recorded_compiler(call: Call, language: str) -> str:
+    return cmake.recorded_compiler(_old_tree(call), language)
 
 
 def stopped_at_cuda(call: Call) -> bool:
     """Did the last configure step identify a host compiler, and fail before it had tested it?"""
-    is_untested = any("_COMPILER_WORKS )" in _record(call, name) for name in ("C", "CXX"))
-    cache = f"{configuration_of(call).build}/CMakeCache.txt"
-    return is_untested and "CMAKE_CUDA_COMPILER:" in read_start(cache, _MAX_BYTES)
+    tree = _old_tree(call)
+    tested = (
+        cmake.compiler_record(tree, language).get(f"CMAKE_{language}_COMPILER_WORKS")
+        for language in ("C", "CXX")
+    )
+    return "" in tested and "CMAKE_CUDA_COMPILER" in cmake.cache_of(tree)
 
 
 def setting_of(call: Call, variable: str) -> str:
     """From the command, or else from the cache. Empty if neither has it."""
-    _, build, variables = configuration_of(call)
-    cache = "" if call.command.has("--fresh") else read_start(f"{build}/CMakeCache.txt", _MAX_BYTES)
-    match = re.search(rf"(?m)^{variable}:\w+=(.*)(?<!NOTFOUND)$", cache)
-    return variables.get(variable, match[1] if match else "")
+    cached = cmake.cache_of(_old_tree(call)).get(variable, "")
+    return configuration_of(call).variables.get(variable, "" if "NOTFOUND" in cached else cached)
 
 
 def leaves_toolkit_to_old_module(call: Call) -> bool:

@@ -54,12 +54,6 @@ def leads_into(call: Call, wanted: Sequence[str], toolkit: Sequence[str] = ()) -
     return False
 
 
-def mentioned(call: Call, pattern: str) -> set[str]:
-    """What matches in the sources, and in the project's own headers that they include."""
-    texts = (text for text, _ in _walk(_roots(call), _own_folders(call)))
-    return {found for text in texts for found in re.findall(pattern, text)}
-
-
 def _own_folders(call: Call) -> list[str]:
     return [folder for folder in call.include_folders if not find_in([folder], "cuda_runtime.h")]
 

@@ -14,7 +14,7 @@ from cushim.call.call import Call, once
 from cushim.command.dialects import LINKS, MODES, WRITES
 from cushim.command.linker import without_outputs
 from cushim.command.names import Family
-from cushim.command.nvcc_words import linker_words
+from cushim.command.nvcc_words import for_tool, linker_words
 from cushim.command.parse import CUDA, IR, SOURCE, Arg
 from cushim.command.response import is_rereadable, join_words
 
@@ -74,10 +74,26 @@ def try_headers(call: Call) -> Trial:
     command = call.command
     if any(_is_pipe(arg.value) for arg in command.sources):
         return Trial(True, "")
+    return _preprocess(call, ["-M"])
+
+
+@once
+def preprocessed(call: Call) -> str | None:
+    """The text of the sources, with each #define and #include where it stood."""
+    words = for_tool("-Xcompiler", "-dD", "-dI") if call.family == Family.NVCC else ["-dD", "-dI"]
+    one_side = ["--cuda-host-only"] if call.family == Family.CLANG else []
+    trial = _preprocess(call, ["-E", "-w", *words, *one_side])
+    return trial.output if trial.passed else None
+
+
+def _preprocess(call: Call, words: Sequence[str]) -> Trial:
+    command = call.command
     modes = [arg for mode in MODES for arg in command.having(mode)]
     others = [*modes, *command.having(LINKS), *command.inputs(""), *command.all("-MG")]
+    if "-E" in words:  # nvcc refuses that for several GPUs at once.
+        others += command.all("-gencode")[:-1]
     with ScratchFolder(call.ctx) as scratch:
-        return _run(call, ["-M", *_words(call, scratch, others)], scratch)
+        return _run(call, [*words, *_words(call, scratch, others)], scratch)
 
 
 def compiles_with(call: Call, more: Sequence[str]) -> bool:

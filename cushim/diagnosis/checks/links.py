@@ -13,7 +13,7 @@ from cushim.cuda.components import library_of
 from cushim.cuda.names import history
 from cushim.diagnosis.failed_build import FailedBuild
 from cushim.diagnosis.fault import AS_RECORDED
-from cushim.generated import old_forms
+from cushim.generated.compat.forms import port_of
 from cushim.toolkit import advice
 from cushim.toolkit.wheels import with_wheels
 
@@ -52,9 +52,9 @@ def runtime_function(build: FailedBuild, match: Match[str]) -> Problem | None:
         return AS_RECORDED
     if not library:
         return AS_RECORDED if re.match(_RUNTIME_NAMES, name) else None
-    if name in old_forms.RENAMED:  # C only warns of it.
+    if port := port_of(name):  # C only warns of it.
         again = adapting("build its source again, and let cushim rename it")
-        return problem(f"CUDA 13 removed {name}", again, f"call {old_forms.RENAMED[name]}")
+        return problem(f"CUDA 13 removed {name}", again, port)
     if name.endswith("_v2") or name in history():
         cause = f"an object needs {name}, which the runtime that is linked does not have"
         return problem(cause, Cure("build all objects again with one toolkit", REBUILD))

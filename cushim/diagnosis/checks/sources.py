@@ -5,17 +5,18 @@ from __future__ import annotations
 import re
 from re import Match
 
-from cushim.base.cure import RERUN, Cure, Problem, adapting, exporting, problem
+from cushim.base.cure import Problem, adapting, exporting, problem
 from cushim.base.text import dotted
 from cushim.call.compilers.host import identify
 from cushim.cuda import implied, releases
 from cushim.cuda.components import component_of
+from cushim.cuda.features import first_gpu_for
 from cushim.cuda.gpus import number, other_name, parse_gpu
 from cushim.cuda.names import history
 from cushim.diagnosis.evidence import line_of
 from cushim.diagnosis.failed_build import FailedBuild
 from cushim.diagnosis.fault import AS_RECORDED
-from cushim.generated import old_forms
+from cushim.generated.compat.forms import port_of
 from cushim.machine.gpu import destination
 from cushim.toolkit import abilities
 from cushim.toolkit.wheels import with_wheels
@@ -40,19 +41,13 @@ def name_of_another_release(build: FailedBuild, match: Match[str]) -> Problem | 
     is_cudas = is_field or name.startswith(("cu", "CU", "thrust", "texture_fetch", "surface_func"))
     if event != "removed" or () < build.release < release or not is_cudas:
         return None
-    restorable = {*old_forms.RENAMED, *old_forms.FIELDS}
-    restorable |= {f"{at}::{one}" for at, names in old_forms.IN_NAMESPACES.items() for one in names}
-    by_hand = "change the source"
-    if name in old_forms.RENAMED:
-        by_hand = f"call {old_forms.RENAMED[name]}"
-    elif name in old_forms.FIELDS:
-        by_hand = f"ask cudaDeviceGetAttribute for cudaDevAttr{old_forms.FIELDS[name]}"
-    elif re.match("cub|thrust", name):
-        by_hand = "use what CCCL has in its place, mostly in cuda::std or cuda::"
+    port = port_of(name)
+    in_cccl = "use what CCCL has in its place, mostly in cuda::std or cuda::"
+    by_hand = port or (in_cccl if re.match("cub|thrust", name) else "change the source")
     last = (release[0], release[1] - 1) if release[1] else (release[0] - 1,)
     return problem(
         f"CUDA {dotted(release).removesuffix('.0')} removed {name}",
-        adapting("let cushim restore it") if name in restorable else None,
+        adapting("let cushim restore it") if port else None,
         build.another_toolkit((12,), last),
         by_hand,
     )
@@ -169,14 +164,16 @@ def needs_suffix(_build: FailedBuild, match: Match[str]) -> Problem | None:
 
 
 def needs_gpu(build: FailedBuild, match: Match[str]) -> Problem | None:
-    named = match.groupdict().get("gpu") or ("sm_70" if "nvcuda" in match[0] else "")
-    gpu = named or ("sm_90" if "cluster" in match[0] else "sm_80")
-    there = destination(build.ctx, build.settings.arch, ()).gpus if build.command else ()
-    if there and any(number(one) < number(gpu) for one in there) and named:
-        return problem("", f"run it on {gpu} or later: the target, {there[0]}, lacks that feature")
-    flags = ["--narrow"] if there else ["--arch", gpu, "--narrow"]
-    only = Cure(f"build only for {', '.join(there) or f'{gpu} and later'}", RERUN, flags)
-    return problem("", only, f"take the GPUs before {gpu} out of the build file")
+    gpu = first_gpu_for(line_of(match)) or match.groupdict().get("gpu")
+    if not gpu:
+        return AS_RECORDED
+    cause = f"the source uses a feature that needs {gpu} or later, and is built for an older GPU"
+    cause = "" if match.groupdict().get("what") else cause
+    targets = destination(build.ctx, build.settings.arch, ()).gpus if build.command else ()
+    if older := [target for target in targets if number(target) < number(gpu)]:
+        return problem(cause, f"run it on {gpu} or later: the target, {older[0]}, lacks that feature")
+    drop = adapting(f"leave out the GPUs before {gpu} for that source")
+    return problem(cause, drop, f"take the GPUs before {gpu} out of the build file")
 
 
 def since_cuda_13(build: FailedBuild, _match: Match[str]) -> Problem | None:
