@@ -5,7 +5,7 @@ if TYPE_CHECKING:
     from collections.abc import Iterable
     from os import PathLike
 
-    from cushim.setup.activation import Activation
+    from cushim.environment.activation import Activation
 
 __version__ = "0.3.0"
 
@@ -19,13 +19,13 @@ def activate(
     `arch` names the GPUs, such as "sm_90", and `cuda_path` the toolkit. A bad one raises
     `ValueError`. Use the result in a `with`, or call `deactivate()`.
     """
-    from cushim.setup import activation
+    from cushim.environment import activation
 
     return activation.activate(arch, cuda_path)
 
 
 def deactivate() -> None:
     """Take back what `activate` did."""
-    from cushim.setup import activation
+    from cushim.environment import activation
 
     activation.deactivate()

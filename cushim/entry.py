@@ -2,7 +2,7 @@
 
 import os
 
-from cushim.shim.sniff import may_involve_gpu
+from cushim.planner.sniff import may_involve_gpu
 
 
 def main(name: str, real: str, how: str, reason: str, *argv: str) -> None:
@@ -18,7 +18,7 @@ def main(name: str, real: str, how: str, reason: str, *argv: str) -> None:
 
         gc.disable()  # The process is about to end, and makes no garbage to speak of.
         from cushim.base.context import Context
-        from cushim.shim.reply import answer
+        from cushim.planner.answer import answer
 
         ctx = Context.current()
         ctx.once("plain files", lambda: plain)

@@ -11,7 +11,7 @@ import pytest
 from cushim.base.context import Context
 from cushim.base.files import short_hash
 from cushim.diagnosis import catalogue
-from cushim.generated import view
+from cushim.overlay import view
 from cushim.rules import registry
 from cushim.toolkit.layout import toolkit_at
 from support import index

@@ -2,11 +2,11 @@ import shlex
 
 import pytest
 
+from cushim.argv.dialects import GNU_DIALECT, NVCC_DIALECT
+from cushim.argv.parse import parse
 from cushim.base.context import Context
-from cushim.command.dialects import GNU_DIALECT, NVCC_DIALECT
-from cushim.command.parse import parse
+from cushim.planner.apply import Clash, edited
 from cushim.rules.finding import Edit
-from cushim.shim.apply import Clash, edited
 
 CTX = Context({"PATH": "/bin"}, "/")
 

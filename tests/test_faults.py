@@ -276,7 +276,7 @@ def test_a_run_starts_in_a_folder_that_was_deleted(box):
 
 def test_a_crash_in_the_set_up_does_not_fail_the_build(box):
     crashing = (
-        "from cushim.cli.main import main; from cushim.setup import environment;"
+        "from cushim.cli.main import main; from cushim.environment import environment;"
         "environment.for_build = lambda *_: 1 / 0; main()"
     )
     done = box.bare(f"{sys.executable} -c '{crashing}' run -- echo built")

@@ -7,15 +7,15 @@ import pytest
 from support.sandbox import PYTHON
 
 HOST_LINK = {
-    *("cushim", "cushim.entry", "cushim.shim", "cushim.shim.sniff", "struct", "_struct"),
-    *("cushim.cuda", "cushim.cuda.signs", "cushim.cuda.components"),
+    *("cushim", "cushim.entry", "cushim.planner", "cushim.planner.sniff", "struct", "_struct"),
+    *("cushim.cuda", "cushim.cuda.markers", "cushim.cuda.components"),
     *("cushim.binary", "cushim.binary.plain"),
 }
 FOR_ARCHIVES = {f"cushim.binary.{name}" for name in ("archive", "elf", "region", "hints")}
 NEVER_ON_A_WARM_COMPILE = (
     *("plumbum", "shellingham", "tomli", "subprocess", "dataclasses", "pathlib", "shutil"),
     *("tempfile", "hashlib", "ctypes", "typing", "json", "contextlib", "tomllib"),
-    *("cushim.cli", "cushim.run", "cushim.diagnosis", "cushim.setup", "cushim.install"),
+    *("cushim.cli", "cushim.run", "cushim.diagnosis", "cushim.environment", "cushim.install"),
     *("cushim.call.link", "cushim.binary.resolver", "cushim.rules.sycl", "cushim.rules.pgi"),
 )
 
@@ -62,7 +62,7 @@ def test_a_repaired_compile_loads_nothing_heavy(new_box, command, most):
     box.env["CUSHIM_PYTHON"], python = "", box.env["CUSHIM_PYTHON"]
     box.shimmed(f"{command} flat.cu; CUSHIM_PYTHON={python} {command} flat.cu")
     names = loaded.read_text().split()
-    assert "cushim.shim.planner" in names and box.records()[1]["changes"]
+    assert "cushim.planner.plan" in names and box.records()[1]["changes"]
     assert not [name for name in names if name.startswith(NEVER_ON_A_WARM_COMPILE)]
     assert sum(name.startswith("cushim") for name in names) <= most
 

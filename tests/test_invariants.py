@@ -8,10 +8,10 @@ import shutil
 import pytest
 
 from cushim.base.context import Context
+from cushim.planner.plan import plan
+from cushim.planner.resolve import resolve
+from cushim.planner.sniff import may_involve_gpu
 from cushim.rules.finding import EXPLANATION, REFUSAL
-from cushim.shim.planner import plan
-from cushim.shim.resolve import resolve
-from cushim.shim.sniff import may_involve_gpu
 from support import toolchains
 from support.rig import REPAIRED
 

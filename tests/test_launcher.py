@@ -6,27 +6,27 @@ import sys
 
 import pytest
 
-from cushim.cuda import signs
+from cushim.cuda import markers
 from support.rig import FAST, LINK, REPAIRED
 from support.sandbox import PROJECT
 
-LAUNCHER = (PROJECT / "cushim/launcher.sh").read_text()
+LAUNCHER = (PROJECT / "cushim/overlay/launcher.sh").read_text()
 
 
 def test_the_checkouts_shims_are_the_launcher():
     names = {"clang++", "clang", "nvcc", "pgc++", "nvc++", "g++", "gcc", "c++", "cc"}
     shims = {path.name: path for path in (PROJECT / "shims").glob("[!.]*")}
     assert set(shims) == names
-    assert {path.resolve() for path in shims.values()} == {PROJECT / "cushim/launcher.sh"}
+    assert {path.resolve() for path in shims.values()} == {PROJECT / "cushim/overlay/launcher.sh"}
 
 
 def test_the_launchers_pattern_mirrors_the_tables():
     pattern = re.search(r"^ *@\*\|(.*?)\)\s+cushim_reason=gpu", LAUNCHER, re.MULTILINE | re.DOTALL)
     assert set(re.split(r"\|(?:\\\s+)?", pattern[1])) == {
-        *signs.GPU_WORDS,
-        *(f"*{suffix}" for suffix in signs.GPU_SUFFIXES),
-        *(f"*{infix}*" for infix in signs.GPU_INFIXES),
-        *(f"{prefix}*" for prefix in signs.GPU_PREFIXES),
+        *markers.GPU_WORDS,
+        *(f"*{suffix}" for suffix in markers.GPU_SUFFIXES),
+        *(f"*{infix}*" for infix in markers.GPU_INFIXES),
+        *(f"{prefix}*" for prefix in markers.GPU_PREFIXES),
     }
 
 

@@ -8,13 +8,13 @@ import typing
 
 import pytest
 
-from cushim.base import lean
+from cushim.base import fast_stdlib
 from cushim.base.text import shell_word
 
 ODD = ["", "plain/a.o", "a b", "it's", '"', "\\", "$x", "\n", "\udcff", "\u00e9", "\x00"]
 
 
-@pytest.mark.parametrize("base", [lean.NamedTuple, typing.NamedTuple])
+@pytest.mark.parametrize("base", [fast_stdlib.NamedTuple, typing.NamedTuple])
 def test_records(base):
     class Point(base):
         x: int
@@ -34,7 +34,7 @@ def test_records(base):
 
 def test_json():
     value = {"words": ODD, "nested": [{"a": (1, True, None)}], "empty": {}}
-    assert lean.as_json(value) == json.dumps(value)
+    assert fast_stdlib.as_json(value) == json.dumps(value)
 
 
 def test_shell_words():
@@ -42,7 +42,7 @@ def test_shell_words():
 
 
 def test_suppress_lets_other_errors_through():
-    with lean.suppress(OSError):
+    with fast_stdlib.suppress(OSError):
         raise FileNotFoundError
-    with pytest.raises(ValueError), lean.suppress(OSError):
+    with pytest.raises(ValueError), fast_stdlib.suppress(OSError):
         raise ValueError

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import os
 
+from cushim.base.fast_stdlib import Any, Callable, Hashable, Iterator, Mapping, Sequence, TypeVar
 from cushim.base.files import is_compiler_cache, is_program, is_shim_folder, read_start
-from cushim.base.lean import Any, Callable, Hashable, Iterator, Mapping, Sequence, TypeVar
 
 Value = TypeVar("Value")
 TIMEOUT = 30

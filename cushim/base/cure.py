@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from cushim.base.lean import Iterable, NamedTuple, Sequence
+from cushim.base.fast_stdlib import Iterable, NamedTuple, Sequence
 from cushim.base.text import shell_word, shell_words
 
 # What a program would do about a cure.

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import zlib
 
-from cushim.base.lean import Iterable
+from cushim.base.fast_stdlib import Iterable
 from cushim.base.text import numbers
 
 SHIM_MARKER = ".cushim"

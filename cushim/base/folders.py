@@ -6,8 +6,8 @@ import os
 import time
 
 from cushim.base.context import Context
+from cushim.base.fast_stdlib import re, suppress
 from cushim.base.files import is_trusted, listing, short_hash, temporary_name
-from cushim.base.lean import re, suppress
 from cushim.base.text import shell_word
 
 MAX_ENTRIES = 200

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from cushim.base.lean import Sequence, re
+from cushim.base.fast_stdlib import Sequence, re
 
 _VISIBLE = bytes(range(32, 127))
 _PLAIN = b"ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789_@%+=:,./-"

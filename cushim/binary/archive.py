@@ -4,7 +4,7 @@ import os
 import struct
 
 from cushim.binary.region import CHUNK, Damaged, Region
-from cushim.cuda.signs import ARCHIVE_MAGICS
+from cushim.cuda.markers import ARCHIVE_MAGICS
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

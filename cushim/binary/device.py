@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import struct
 
-from cushim.base.lean import Iterable, Iterator, NamedTuple, re
+from cushim.base.fast_stdlib import Iterable, Iterator, NamedTuple, re
 from cushim.binary import unpacking
 from cushim.binary.elf import ELF_MAGIC, Elf
 from cushim.binary.region import Damaged, Region

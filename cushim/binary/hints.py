@@ -3,7 +3,7 @@
 from cushim.binary.elf import ELF_MAGIC, SHARED_OBJECT, Elf
 from cushim.binary.plain import is_plain_object
 from cushim.binary.region import Damaged, Region
-from cushim.cuda import signs
+from cushim.cuda import markers
 
 
 def file_has_sign(path: str, start: int = 0, size: int = -1) -> bool:
@@ -16,14 +16,14 @@ def file_has_sign(path: str, start: int = 0, size: int = -1) -> bool:
             head = region.head()
             if head.startswith(ELF_MAGIC):
                 elf = Elf(region, head)
-                wanted = signs.IN_LIBRARIES if elf.kind == SHARED_OBJECT else signs.IN_OBJECTS
+                wanted = markers.IN_LIBRARIES if elf.kind == SHARED_OBJECT else markers.IN_OBJECTS
                 return elf.string_tables_hold(wanted)
-            if size < 0 and head.startswith(signs.ARCHIVE_MAGICS):
+            if size < 0 and head.startswith(markers.ARCHIVE_MAGICS):
                 from cushim.binary.archive import Archive
 
                 members = Archive(region, path).members()
                 return any(file_has_sign(*place) for _, _, place in members)
-            return head.startswith(signs.BITCODE_MAGICS) and region.end_holds(signs.IN_BITCODE)
+            return head.startswith(markers.BITCODE_MAGICS) and region.end_holds(markers.IN_BITCODE)
     except (OSError, Damaged):
         pass  # The linker reports it.
     return False

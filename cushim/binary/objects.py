@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from cushim.base.lean import NamedTuple, Sequence, re, suppress
+from cushim.base.fast_stdlib import NamedTuple, Sequence, re, suppress
 from cushim.binary import device
 from cushim.binary.archive import Archive
 from cushim.binary.elf import ELF_MAGIC, MACHINES, SHARED_OBJECT, Elf
 from cushim.binary.region import Damaged, Region
 from cushim.cuda.gpus import NO_CODE, Image, can_run
-from cushim.cuda.signs import ARCHIVE_MAGICS, BITCODE_MAGICS, IN_BITCODE, MACHINE
+from cushim.cuda.markers import ARCHIVE_MAGICS, BITCODE_MAGICS, IN_BITCODE, MACHINE
 
 OBJECT, SHARED, ARCHIVE, BITCODE = "object", "shared", "archive", "bitcode"
 FOREIGN, OTHER = "for another machine", "other"

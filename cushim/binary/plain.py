@@ -6,7 +6,7 @@ Most links need no other reader, so this one loads none.
 import os
 import struct
 
-from cushim.cuda import signs
+from cushim.cuda import markers
 
 _TAIL = 16 << 10
 _OBJECT_START = b"\x7fELF\2\1\1"
@@ -45,4 +45,4 @@ def is_plain_object(path: str) -> bool:
         return False
     text = tail[symbols_at - start : symbols_at - start + symbols_size]
     text += tail[names_at - start : names_at - start + names_size]
-    return max(map(text.find, signs.IN_OBJECTS)) < 0
+    return max(map(text.find, markers.IN_OBJECTS)) < 0

@@ -5,13 +5,13 @@ from __future__ import annotations
 import os
 from itertools import groupby
 
-from cushim.base.lean import Iterable, Iterator, NamedTuple, Sequence
+from cushim.base.fast_stdlib import Iterable, Iterator, NamedTuple, Sequence
 from cushim.binary import objects
 from cushim.binary.archive import Archive
 from cushim.binary.elf import Elf
 from cushim.binary.objects import ARCHIVE, OBJECT, SHARED, Object, read_object
 from cushim.binary.region import Damaged, Region
-from cushim.cuda.signs import library_stem
+from cushim.cuda.markers import library_stem
 
 REGISTER = "__cudaRegisterLinkedBinary_"
 WRAPPER = "__fatbinwrap_"

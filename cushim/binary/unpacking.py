@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from cushim.base.lean import Iterator
+from cushim.base.fast_stdlib import Iterator
 
 
 def lz4(block: bytes, limit: int) -> Iterator[bytes]:

@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import os
 
-from cushim.base.ask import Answer, ask
+from cushim.argv import dialects, names
+from cushim.argv.names import Family
+from cushim.argv.parse import Command, parse
+from cushim.argv.response import Uninspectable
+from cushim.base.answers import Answer, query_tool
 from cushim.base.context import Context
+from cushim.base.fast_stdlib import Any, Callable, Hashable, Sequence, TypeVar, cached_property
 from cushim.base.files import is_compiler_cache
-from cushim.base.lean import Any, Callable, Hashable, Sequence, TypeVar, cached_property
-from cushim.command import dialects, names
-from cushim.command.names import Family
-from cushim.command.parse import Command, parse
-from cushim.command.response import Uninspectable
 from cushim.settings.load import Settings
 
 Question = TypeVar("Question", bound="Callable[..., object]")
@@ -43,9 +43,11 @@ class Call:
     def rewritten(self, tool: str, argv: Sequence[str], env: dict[str, str]) -> Call:
         return Call(self.ctx.changed(env), self.name, tool, argv, self._settings, self.offered)
 
-    def ask(self, words: Sequence[str], read: Callable[[str], Answer], *state: object) -> Answer:
+    def query_tool(
+        self, words: Sequence[str], read: Callable[[str], Answer], *state: object
+    ) -> Answer:
         """What `read` makes of the compiler's answer, kept until it or that state changes."""
-        return ask(self.ctx, [self.compiler, *words], read, state)
+        return query_tool(self.ctx, [self.compiler, *words], read, state)
 
     @property
     def settings(self) -> Settings:

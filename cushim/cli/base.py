@@ -17,8 +17,8 @@ from cushim.base.context import Context
 from cushim.base.files import save
 from cushim.cli.output import Failure, did_you_mean, heading, say, table
 from cushim.rules import registry
+from cushim.settings.flags import Option
 from cushim.settings.load import Settings
-from cushim.setup.flags import Option
 
 
 class Subcommand(cli.Application):

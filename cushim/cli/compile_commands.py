@@ -8,7 +8,7 @@ from cushim.cli.base import Subcommand, read_input, write_output
 from cushim.cli.options import flags_of, taking
 from cushim.cli.output import Failure, warn
 from cushim.editor import database, entries
-from cushim.setup import environment
+from cushim.environment import variables as environment
 
 
 @taking("cuda_path")

@@ -8,11 +8,12 @@ from cushim.base.context import Context
 from cushim.base.text import dotted
 from cushim.cli.base import Reporting
 from cushim.cli.output import heading, say, say_json, table
+from cushim.environment import variables as environment
 from cushim.rules import registry
+from cushim.settings import project_state
+from cushim.settings.flags import Flags, as_text
 from cushim.settings.load import BY_FIX, VARIABLES, Settings
 from cushim.settings.values import SITE_KEYS
-from cushim.setup import environment, memory
-from cushim.setup.flags import Flags, as_text
 
 _TABLES = ("tools", "rules", "env")
 
@@ -29,8 +30,8 @@ class Config(Reporting):
 
     def main(self) -> None:
         if self.forgets:
-            had = any(memory.choices(self.ctx))
-            memory.forget(self.ctx, "chosen")
+            had = any(project_state.choices(self.ctx))
+            project_state.forget(self.ctx, "chosen")
             said = "What --fix chose here is forgotten." if had else "--fix chose nothing here."
             return say_json({"forgotten": had}) if self.as_json else say(said)
         settings = registry.settings(environment.with_settings(self.ctx, Flags()))
@@ -55,7 +56,7 @@ def _rows(ctx: Context, settings: Settings) -> Iterator[tuple[str, object, str]]
     for key in _TABLES:
         for name, value in getattr(settings, key).items():
             yield f"{key}.{name}", value, settings.origins[f"{key}.{name}"]
-    for name, value in memory.choices(ctx).env.items():
+    for name, value in project_state.choices(ctx).env.items():
         if name not in settings.env:
             yield f"env.{name}", value, BY_FIX
 

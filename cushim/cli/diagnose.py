@@ -3,8 +3,8 @@ from __future__ import annotations
 from cushim.cli.base import Reporting, read_input
 from cushim.cli.output import Failure, heading, say, say_json
 from cushim.diagnosis import fault, matching
-from cushim.diagnosis.excerpt import RECENT, Excerpt
 from cushim.diagnosis.failed_build import FailedBuild
+from cushim.diagnosis.output.excerpt import RECENT, Excerpt
 
 _HANDLING = {
     fault.REPAIRED: "repairs this: run the build with `cushim run`",

@@ -9,9 +9,9 @@ from cushim.cli.options import flags_of, taking
 from cushim.cli.output import GREEN, RED, heading, say, say_json, table
 from cushim.cli.toolkit import described
 from cushim.diagnosis import doctor
-from cushim.machine.gpu import destination, local_gpus
-from cushim.setup import environment
-from cushim.setup.shim_folder import make_shims
+from cushim.environment import variables as environment
+from cushim.environment.shim_folder import make_shims
+from cushim.machine.gpu import local_gpus, target_machine
 from cushim.toolkit.rank import all_toolkits
 
 
@@ -30,11 +30,11 @@ class Doctor(Reporting):
         ctx = environment.with_settings(self.ctx, flags_of(self))
         settings = environment.checked_settings(ctx)
         shims = make_shims(ctx, settings)
-        there = destination(ctx, settings.arch, settings.driver)
-        trials = doctor.trials(ctx, shims, there)
+        target = target_machine(ctx, settings.arch, settings.driver)
+        trials = doctor.trials(ctx, shims, target)
         tools = sorted(shims.tools.items())
         state: dict[str, Any] = {  # These keys are released.
-            "verdict": doctor.verdict(trials, there),
+            "verdict": doctor.verdict(trials, target),
             "shims": shims.bin,
             "config": settings.files,
             "tools": {name: {"path": tool.path, "origin": tool.origin} for name, tool in tools},
@@ -42,7 +42,7 @@ class Doctor(Reporting):
                 described(one, shims.toolkit, settings) for one in all_toolkits(ctx, settings)
             ],
             "gpus": {"local": local_gpus(ctx), "set": settings.arch},
-            "driver": dotted(there.driver) or None,
+            "driver": dotted(target.driver) or None,
             "warnings": list(doctor.warnings(ctx, settings, shims)),
             "builds": [
                 {"name": one.name, "bare": one.bare, "shimmed": one.shimmed, "output": one.output}

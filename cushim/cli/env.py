@@ -8,7 +8,8 @@ from plumbum import cli
 from cushim.cli.base import Reporting
 from cushim.cli.options import flags_of, taking
 from cushim.cli.output import Failure, say_exactly, say_json
-from cushim.setup import environment, shells
+from cushim.environment import shells
+from cushim.environment import variables as environment
 
 
 @taking("arch", "driver", "cuda_path", "adapt", "narrow", "enable", "disable")

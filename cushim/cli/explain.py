@@ -2,20 +2,20 @@ from __future__ import annotations
 
 import os
 
+from cushim.argv.names import family_of
 from cushim.base.files import is_shim_folder
 from cushim.base.text import pasteable
 from cushim.call.call import Call
 from cushim.cli.base import Reporting
 from cushim.cli.log import remarks
 from cushim.cli.output import Failure, heading, say, say_json
-from cushim.command.names import family_of
+from cushim.environment import variables as environment
+from cushim.planner.answer import record_of, variables_set
+from cushim.planner.plan import Plan, plan
+from cushim.planner.resolve import resolve
 from cushim.rules import registry
 from cushim.rules.finding import REFUSAL
-from cushim.setup import environment
-from cushim.setup.flags import Flags
-from cushim.shim.planner import Plan, plan
-from cushim.shim.reply import record_of, variables_set
-from cushim.shim.resolve import resolve
+from cushim.settings.flags import Flags
 
 
 class Explain(Reporting):

@@ -11,13 +11,13 @@ from cushim.cli.output import BOLD, GREEN, RED, heading, say_json
 from cushim.cuda.gpus import COMPILED_FIRST, RUNS
 from cushim.cuda.releases import driver_for
 from cushim.diagnosis.kernels import cures_for
+from cushim.environment import variables as environment
 from cushim.inspection.files import inspect
 from cushim.inspection.verdict import FAILS, PARTLY, RANKS, Report, Verdict
-from cushim.machine.gpu import Destination, destination
+from cushim.machine.gpu import TargetMachine, target_machine
 from cushim.rules import registry
+from cushim.settings.flags import Flags, flags_from, read_plainly
 from cushim.settings.values import Place, from_variable
-from cushim.setup import environment
-from cushim.setup.flags import Flags, flags_from, read_plainly
 
 _WORDS = {
     RUNS: "runs",
@@ -42,27 +42,27 @@ def show_verdicts(ctx: Context, flags: Flags, paths: Sequence[str], as_json: boo
         from_variable("arch", "--gpu", flags.arch, Place(ctx.cwd, ctx))
     ctx = environment.with_settings(ctx, flags)
     settings = environment.checked_settings(ctx)
-    there = destination(ctx, settings.arch, settings.driver)
-    reports = list({one.name: one for at in paths for one in inspect(ctx, at, there)}.values())
-    status = _status(reports, there)
+    target = target_machine(ctx, settings.arch, settings.driver)
+    reports = list({one.name: one for at in paths for one in inspect(ctx, at, target)}.values())
+    status = _status(reports, target)
     if as_json:
-        files = [_as_data(ctx, one, there) for one in reports]
-        target = {"gpus": there.gpus, "driver": dotted(there.driver) or None}
-        say_json({**target, "runs": {0: True, 1: False}.get(status), "files": files})
+        files = [_as_data(ctx, one, target) for one in reports]
+        machine = {"gpus": target.gpus, "driver": dotted(target.driver) or None}
+        say_json({**machine, "runs": {0: True, 1: False}.get(status), "files": files})
     else:
         for report in reports:
-            heading(report.name, *_lines(ctx, report, there))
-        heading(_conclusion(reports, there, status), colour=(GREEN, RED, BOLD)[status])
+            heading(report.name, *_lines(ctx, report, target))
+        heading(_conclusion(reports, target, status), colour=(GREEN, RED, BOLD)[status])
     return status
 
 
-def _status(reports: Sequence[Report], there: Destination) -> int:
+def _status(reports: Sequence[Report], target: TargetMachine) -> int:
     if any(not verdict.is_good for one in reports for verdict in one.verdicts):
         return 1
-    return 2 * any(one.error or not there.gpus for one in reports)
+    return 2 * any(one.error or not target.gpus for one in reports)
 
 
-def _conclusion(reports: Sequence[Report], there: Destination, status: int) -> str:
+def _conclusion(reports: Sequence[Report], target: TargetMachine, status: int) -> str:
     if not reports:
         return "There is no GPU code here."
     if status == 2:
@@ -74,17 +74,19 @@ def _conclusion(reports: Sequence[Report], there: Destination, status: int) -> s
         )
         return f"There is no verdict: {why}."
     kinds = [verdict.kind for one in reports for verdict in one.verdicts] or [RUNS]
-    driver = driver_for(there.driver) if there.driver else "a driver that is new enough"
+    driver = driver_for(target.driver) if target.driver else "a driver that is new enough"
     worst = _WORDS[max(kinds, key=RANKS.index)]
-    return f"On {', '.join(there.gpus) or 'any GPU'} with {driver}, this {worst}."
+    return f"On {', '.join(target.gpus) or 'any GPU'} with {driver}, this {worst}."
 
 
-def _cures(ctx: Context, report: Report, verdict: Verdict, there: Destination) -> list[Cure]:
+def _cures(ctx: Context, report: Report, verdict: Verdict, target: TargetMachine) -> list[Cure]:
     settings = registry.settings(ctx)
-    return [] if verdict.is_good else cures_for(ctx, settings, report, verdict, there.driver, False)
+    return (
+        [] if verdict.is_good else cures_for(ctx, settings, report, verdict, target.driver, False)
+    )
 
 
-def _lines(ctx: Context, report: Report, there: Destination) -> Iterator[str]:
+def _lines(ctx: Context, report: Report, target: TargetMachine) -> Iterator[str]:
     facts = {
         "error": report.error,
         "machine code": ", ".join(report.machine_code),
@@ -98,11 +100,11 @@ def _lines(ctx: Context, report: Report, there: Destination) -> Iterator[str]:
     for verdict in report.verdicts:
         yield f"  {verdict.where:12}  {_WORDS[verdict.kind]}: {verdict.reason}"
         yield from (f"    would fail: {kernel}" for kernel in verdict.kernels)
-        for at, cure in enumerate(_cures(ctx, report, verdict, there)):
+        for at, cure in enumerate(_cures(ctx, report, verdict, target)):
             yield f"    {'  or' if at else 'cure'}: {cure.sentence}"
 
 
-def _as_data(ctx: Context, report: Report, there: Destination) -> dict[str, object]:
+def _as_data(ctx: Context, report: Report, target: TargetMachine) -> dict[str, object]:
     """These keys are released."""
     return {
         "path": report.name,
@@ -119,7 +121,7 @@ def _as_data(ctx: Context, report: Report, there: Destination) -> dict[str, obje
                 "verdict": one.kind,
                 "reason": one.reason,
                 "failing_kernels": one.kernels,
-                "cures": [as_data(cure) for cure in _cures(ctx, report, one, there)],
+                "cures": [as_data(cure) for cure in _cures(ctx, report, one, target)],
             }
             for one in report.verdicts
         ],

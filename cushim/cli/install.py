@@ -11,10 +11,11 @@ from cushim.cli.base import Reporting
 from cushim.cli.options import flags_of, taking
 from cushim.cli.output import Failure, heading, megabytes, say, say_json, table, tell, warn
 from cushim.cuda import releases
-from cushim.install import inventory, order, store
+from cushim.environment import variables as environment
+from cushim.install import inventory, store
+from cushim.install import plan as order
 from cushim.install.fetch import InstallError
 from cushim.machine import installed
-from cushim.setup import environment
 
 
 @taking("arch", "driver", "cuda_path")
@@ -58,7 +59,7 @@ class Install(Reporting):
 
     def _install(self, ctx: Context, words: Sequence[str], into: str) -> None:
         settings = environment.checked_settings(ctx)
-        wanted = order.order_for(ctx, settings, words, into)
+        wanted = order.plan_install(ctx, settings, words, into)
         release, fetches = dotted(wanted.version), wanted.fetches
         warn(f"CUDA {release}, since {wanted.why}")
         if wanted.takes_toolkit:
@@ -97,24 +98,34 @@ class Install(Reporting):
             say(f"{what}. Build with `cushim run -- COMMAND`.")
 
     def _list(self) -> None:
-        shelves = inventory.shelves(self.ctx)
+        installed_releases = inventory.installed_releases(self.ctx)
         if self.as_json:
-            return say_json([inventory.as_data(shelf) for shelf in shelves])
-        for shelf in shelves:
-            marks = ["chosen here"] * shelf.is_chosen + ["shared"] * shelf.is_shared
-            heading("  ".join([shelf.release, shelf.root or "(for a toolkit of your own)", *marks]))
+            return say_json(
+                [inventory.as_data(release_held) for release_held in installed_releases]
+            )
+        for release_held in installed_releases:
+            marks = ["chosen here"] * release_held.is_chosen + ["shared"] * release_held.is_shared
+            heading(
+                "  ".join(
+                    [
+                        release_held.release,
+                        release_held.root or "(for a toolkit of your own)",
+                        *marks,
+                    ]
+                )
+            )
             say(
                 *table(
                     [
                         (one.name, inventory.version_of(one), megabytes(one.size))
-                        for one in shelf.items
+                        for one in release_held.items
                     ],
                     "  ",
                 )
             )
         for one in (compilers := inventory.compilers(self.ctx)):
             heading(f"gcc {inventory.version_of(one)}  {megabytes(one.size)}")
-        if not shelves and not compilers:
+        if not installed_releases and not compilers:
             say("Nothing is installed.")
         return None
 

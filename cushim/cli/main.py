@@ -12,8 +12,8 @@ from typing import TYPE_CHECKING
 from cushim import __version__
 from cushim.base.context import Context
 from cushim.cli.output import RED, Failure, did_you_mean, heading, say, table, warn
+from cushim.settings.flags import OPTIONS, flag_of, split_off
 from cushim.settings.values import InvalidSetting
-from cushim.setup.flags import OPTIONS, flag_of, split_off
 
 if TYPE_CHECKING:
     from cushim.cli.base import Subcommand

@@ -8,7 +8,7 @@ from typing import TypeVar
 from plumbum import cli
 
 from cushim.cli.base import Subcommand
-from cushim.setup.flags import OPTIONS, Flags, flag_of, flags_from
+from cushim.settings.flags import OPTIONS, Flags, flag_of, flags_from
 
 Command = TypeVar("Command", bound=type[Subcommand])
 

@@ -12,9 +12,9 @@ from cushim.cli.base import Reporting
 from cushim.cli.output import Failure, warn
 from cushim.log import read as records
 from cushim.log.write import Record
+from cushim.planner.plan import INSPECTION, SETTINGS, STEP
 from cushim.rules import registry
 from cushim.settings.values import known, split_items
-from cushim.shim.planner import INSPECTION, SETTINGS, STEP
 
 
 class Reading(Reporting):

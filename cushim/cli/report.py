@@ -65,7 +65,7 @@ class Report(Reading):
                     made.setdefault(Row("change", is_probe, record["name"], change["rule"]), {})[
                         str(fix)
                     ] = None
-        fixes = {rule.name: rule.fix for rule in registry.every_rule()}
+        fixes = {rule.name: rule.lasting_fix for rule in registry.every_rule()}
         rows = [
             (row, count, "; ".join(made.get(row, ())) or fixes.get(row.rule, ""))
             for row, count in counts.most_common()

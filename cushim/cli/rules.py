@@ -54,13 +54,13 @@ class Rules(Reporting):
             for rule in rules:
                 heading(f"{rule.name} ({'on' if on[rule.name] else 'off'})")
                 say(f"  fault        {rule.cause}", f"  repair       {rule.repair or 'none'}")
-                say(f"  lasting fix  {rule.fix}")
+                say(f"  lasting fix  {rule.lasting_fix}")
 
 
 def _as_data(rule: Rule, is_on: bool, faults: Sequence[Fault]) -> dict[str, object]:
     """These keys are released."""
     symptoms = (fault.symptom for fault in faults if rule.name in fault.rules)
-    words = {"name": rule.name, "cause": rule.cause, "repair": rule.repair, "fix": rule.fix}
+    words = {"name": rule.name, "cause": rule.cause, "repair": rule.repair, "fix": rule.lasting_fix}
     return {
         **words,
         "symptom": rule.symptom or next(symptoms, ""),
@@ -75,4 +75,4 @@ def reference() -> Iterator[str]:
         yield f"\n## {title}\n\n| rule | fault | repair | lasting fix |\n| --- | --- | --- | --- |"
         for rule in registry.rules_of(family):
             name = f"`{rule.name}`" + ("" if rule.default else f" (with `--{rule.when}`)")
-            yield f"| {name} | {rule.cause} | {rule.repair or 'none'} | {rule.fix} |"
+            yield f"| {name} | {rule.cause} | {rule.repair or 'none'} | {rule.lasting_fix} |"

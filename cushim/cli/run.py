@@ -5,7 +5,7 @@ from typing import NoReturn
 from cushim.cli.base import Subcommand
 from cushim.cli.options import flags_of, taking
 from cushim.cli.running import run
-from cushim.setup.flags import OPTIONS
+from cushim.settings.flags import OPTIONS
 
 
 @taking(*OPTIONS)

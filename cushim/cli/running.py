@@ -11,15 +11,15 @@ from typing import TYPE_CHECKING, NoReturn
 from cushim.base.context import Context
 from cushim.base.files import save
 from cushim.cli.output import RED, YELLOW, Failure, tell, warn
+from cushim.environment.shells import SHELLS
 from cushim.log import journal
 from cushim.run import supervise
 from cushim.run.attempt import attempt, prepare, start
+from cushim.settings.flags import Flags, flag_of
 from cushim.settings.values import InvalidSetting
-from cushim.setup.flags import Flags, flag_of
-from cushim.setup.shells import SHELLS
 
 if TYPE_CHECKING:
-    from cushim.run.fix import Round
+    from cushim.run.fix.loop import Round
 
 
 def run(ctx: Context, flags: Flags, command: Sequence[str]) -> NoReturn:
@@ -38,7 +38,7 @@ def run(ctx: Context, flags: Flags, command: Sequence[str]) -> NoReturn:
         start(prepared, {journal.JOURNAL: None})
     rounds: Sequence[Round]
     if flags.fix and not prepared.settings.dry_run:
-        from cushim.run.fix import rounds_of
+        from cushim.run.fix.loop import rounds_of
 
         rounds = rounds_of(ctx, flags, command, prepared, _tell_if_possible)
     else:
@@ -109,7 +109,7 @@ def _last_lines(ctx: Context, flags: Flags, rounds: Sequence[Round]) -> Iterator
     if sums_up:
         yield from summary(outcome)
     if flags.fix:
-        from cushim.run.fix import done_lines
+        from cushim.run.fix.loop import done_lines
 
         yield from done_lines(ctx, rounds)
     yield from told(outcome.warnings, "warning: ")
@@ -117,7 +117,7 @@ def _last_lines(ctx: Context, flags: Flags, rounds: Sequence[Round]) -> Iterator
     if (outcome.warnings or outcome.causes) and (
         not flags.fix or outcome.prepared.settings.dry_run
     ):
-        from cushim.run.fix import cures_for
+        from cushim.run.fix.loop import cures_for
 
         if cures := cures_for(outcome):
             steps = " and ".join(dict.fromkeys(cure.text for cure in cures))

@@ -2,7 +2,7 @@ from __future__ import annotations
 
 from cushim.cli.base import Subcommand
 from cushim.cli.output import say_exactly
-from cushim.setup.shim_folder import make_shims
+from cushim.environment.shim_folder import make_shims
 
 
 class Shims(Subcommand):

@@ -6,11 +6,11 @@ from cushim.base.text import dotted
 from cushim.cli.base import Reporting
 from cushim.cli.output import say_exactly, say_json, warn
 from cushim.diagnosis.doctor import missing_pieces
-from cushim.generated import view
+from cushim.environment import variables as environment
+from cushim.overlay import view
 from cushim.rules import registry
+from cushim.settings.flags import Flags
 from cushim.settings.load import Settings
-from cushim.setup import environment
-from cushim.setup.flags import Flags
 from cushim.toolkit import abilities, layout
 from cushim.toolkit.discover import NO_TOOLKIT
 from cushim.toolkit.rank import best, general_toolkit, general_want

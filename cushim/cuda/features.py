@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import re
 
+from cushim.cuda.error_patterns import undeclared
 from cushim.cuda.gpus import in_order
-from cushim.cuda.spellings import undeclared
 
 _ATOMIC_ADD = r'overloaded function "atomicAdd".{0,80}(?:\n.{0,300}){0,4}?argument types are: \('
 _FIRST_GPUS = {

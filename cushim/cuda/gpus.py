@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from cushim.base.lean import Iterable, NamedTuple, re
+from cushim.base.fast_stdlib import Iterable, NamedTuple, re
 
 NATIVE = "native"
 _USUAL = frozenset(map(str, range(20, 130)))  # These need no pattern, which is slow to compile.

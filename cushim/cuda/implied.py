@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from cushim.cuda.spellings import names_in, no_member, undeclared
+from cushim.cuda.error_patterns import names_in, no_member, undeclared
 
 _INTEGERS = r"u?int(?:_least|_fast)?(?:8|16|32|64)_t|u?int(?:ptr|max)_t"
 _FLOATS = r"(?:FLT|DBL|LDBL)_(?:MAX|MIN|EPSILON|DIG|MANT_DIG|RADIX|M(?:AX|IN)_(?:10_)?EXP)"

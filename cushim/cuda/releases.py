@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from cushim.base.lean import NamedTuple, Sequence
+from cushim.base.fast_stdlib import NamedTuple, Sequence
 from cushim.base.text import dotted, numbers_in
 from cushim.cuda.gpus import number
 

@@ -10,7 +10,7 @@ from typing import Any
 from cushim.base.context import Context
 from cushim.base.files import listing
 from cushim.base.folders import own_folder
-from cushim.cuda import spellings
+from cushim.cuda import error_patterns
 from cushim.cuda.releases import parse_version
 from cushim.diagnosis.checks import CHECKS
 from cushim.diagnosis.fault import Fault
@@ -23,10 +23,10 @@ FOLDER = os.path.join(os.path.dirname(__file__), "faults")
 _SITE_PRIORITY = 10  # Ahead of all of cushim's own.
 # Each stands for the words of nvcc, gcc and clang.
 _SPELLINGS: dict[str, Callable[[str], str]] = {
-    "undeclared": spellings.undeclared,
-    "undeclared_by_host": spellings.undeclared_by_host,
-    "no_header": spellings.no_header,
-    "no_member": lambda text: spellings.no_member(*text.rsplit("::", 1)),
+    "undeclared": error_patterns.undeclared,
+    "undeclared_by_host": error_patterns.undeclared_by_host,
+    "no_header": error_patterns.no_header,
+    "no_member": lambda text: error_patterns.no_member(*text.rsplit("::", 1)),
 }
 _PATTERNS = ("symptom", *_SPELLINGS)
 _FIELDS: dict[str, Any] = {
@@ -42,7 +42,7 @@ _CURE_FIELDS = {
 }
 _SAMPLE_FIELDS = {"output": str, "says": str, "origin": str, "near": list, "env": dict}
 _PIECES: dict[str, str] = {
-    name: getattr(spellings, name)
+    name: getattr(error_patterns, name)
     for name in ("CUDA_LIBRARY", "UNDEFINED", "NOT_LOADED", "NO_LIBRARY", "NO_NVCC", "NVCC_FAILS")
 }
 
@@ -112,7 +112,7 @@ def _fault(table: dict[str, Any], path: str, rules: Mapping[str, Any]) -> Fault:
     ]
     symptom = "|".join(parts) or (rule.symptom if rule else "")
     cause = table.get("cause") or (rule.cause if rule else "")
-    cures = _listed(table.get("cure") or (rule.fix if rule else []))
+    cures = _listed(table.get("cure") or (rule.lasting_fix if rule else []))
     if not (symptom and cause and cures):
         raise InvalidSetting(f"{where}: a new fault needs a symptom, a cause and a cure")
     if not path.startswith(FOLDER):  # The tests compile cushim's own.

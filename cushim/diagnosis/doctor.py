@@ -8,21 +8,21 @@ from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
+from cushim.argv.names import Family, family_of
 from cushim.base.context import Context
 from cushim.base.cure import either
 from cushim.base.files import is_compiler_cache, is_shim_folder
 from cushim.base.folders import ScratchFolder
-from cushim.command.names import Family, family_of
 from cushim.cuda.releases import driver_for, shortfall
 from cushim.diagnosis import catalogue
-from cushim.generated import upkeep
-from cushim.generated.shims import OFFERED
+from cushim.environment.shim_folder import Shims
 from cushim.inspection.files import inspect
 from cushim.inspection.verdict import Verdict
-from cushim.machine.gpu import Destination, destination
+from cushim.machine.gpu import TargetMachine, target_machine
+from cushim.overlay import shim_recipes
+from cushim.overlay.shims import OFFERED
 from cushim.settings.load import Settings
 from cushim.settings.values import InvalidSetting
-from cushim.setup.shim_folder import Shims
 from cushim.toolkit import abilities, advice
 from cushim.toolkit.layout import Toolkit
 
@@ -64,8 +64,8 @@ def warnings(ctx: Context, settings: Settings, shims: Shims) -> Iterator[str]:
             f"ccache {place}, as Meson does unasked; outside `cushim run` and `cushim env` "
             "it can then return an object for another GPU or toolkit"
         )
-    there = destination(ctx, settings.arch, settings.driver)
-    if shims.toolkit and (lack := shortfall(abilities.version(shims.toolkit) or (0,), *there)):
+    target = target_machine(ctx, settings.arch, settings.driver)
+    if shims.toolkit and (lack := shortfall(abilities.version(shims.toolkit) or (0,), *target)):
         yield lack
     yield from (f"{path} is ignored: a stranger may write to it" for path in settings.distrusted)
     yield from (f"the site's key {key!r} is not known to this cushim" for key in settings.unknown)
@@ -73,7 +73,7 @@ def warnings(ctx: Context, settings: Settings, shims: Shims) -> Iterator[str]:
         catalogue.faults_in([*catalogue.own_files(), *catalogue.site_files(ctx)])
     except InvalidSetting as error:
         yield f"a file of diagnoses is passed over: {error}"
-    for folder in upkeep.dead_folders(ctx):
+    for folder in shim_recipes.dead_folders(ctx):
         yield f"the shims in {folder} were made by a cushim that has moved or gone: delete them"
     if shims.toolkit and (mixture := advice.mixture(shims.toolkit)):
         yield mixture.sentence
@@ -81,7 +81,7 @@ def warnings(ctx: Context, settings: Settings, shims: Shims) -> Iterator[str]:
         yield "CUSHIM_DISABLE is set, so the shims change nothing"
 
 
-def trials(ctx: Context, shims: Shims, there: Destination) -> list[Trial]:
+def trials(ctx: Context, shims: Shims, target: TargetMachine) -> list[Trial]:
     """Build one kernel with each CUDA compiler, once however many names it has, and all at once."""
     compilers: dict[str, str] = {}
     for name, tool in sorted(shims.tools.items()):
@@ -92,30 +92,30 @@ def trials(ctx: Context, shims: Shims, there: Destination) -> list[Trial]:
 
     def tried(name: str) -> Trial:
         tool = shims.tools[name]
-        bare = tool.origin != OFFERED and not _build(ctx, tool.path, there)[0]
-        status, output, verdicts = _build(ctx, f"{shims.bin}/{name}", there)
+        bare = tool.origin != OFFERED and not _build(ctx, tool.path, target)[0]
+        status, output, verdicts = _build(ctx, f"{shims.bin}/{name}", target)
         return Trial(name, bare, not status, output if status else "", verdicts)
 
     with ThreadPoolExecutor(os.cpu_count()) as pool:
         return list(pool.map(tried, compilers.values()))
 
 
-def verdict(done: Sequence[Trial], there: Destination) -> str:
+def verdict(done: Sequence[Trial], target: TargetMachine) -> str:
     """Can this machine build, and will that run?"""
     built = sorted((one for one in done if one.shimmed), key=lambda one: one.name != "nvcc")
     if not built:
         why = "no compiler here builds a kernel" if done else "it has no CUDA compiler"
         return f"This machine cannot build CUDA code: {why}. Run `cushim install`."
     builds = f"This machine can build CUDA code, with {', '.join(one.name for one in built)}."
-    if not there.gpus:
+    if not target.gpus:
         return f"{builds} It has no GPU, so name the one that will run the code with --arch."
     if failing := [one for one in built[0].verdicts if not one.is_good]:
         return f"{builds} That will not run on {failing[0].gpu}: {failing[0].reason}."
-    driver = f" with {driver_for(there.driver)}" if there.driver else ""
-    return f"{builds} That will run on {', '.join(there.gpus)}{driver}."
+    driver = f" with {driver_for(target.driver)}" if target.driver else ""
+    return f"{builds} That will run on {', '.join(target.gpus)}{driver}."
 
 
-def _build(ctx: Context, compiler: str, there: Destination) -> tuple[int, str, list[Verdict]]:
+def _build(ctx: Context, compiler: str, target: TargetMachine) -> tuple[int, str, list[Verdict]]:
     with ScratchFolder(ctx) as scratch:
         with open(f"{scratch}/kernel.cu", "w", encoding="utf-8") as file:
             file.write(_KERNEL)
@@ -124,5 +124,5 @@ def _build(ctx: Context, compiler: str, there: Destination) -> tuple[int, str, l
         quiet = {"CUSHIM_LOG": os.devnull, "CUSHIM_DRY_RUN": "0"}
         quiet["CUSHIM_DISABLE"] = ctx.get("CUSHIM_DISABLE")
         status, output = ctx.run(argv, quiet, timeout=600)
-        reports = () if status else inspect(ctx, argv[-1], there)
+        reports = () if status else inspect(ctx, argv[-1], target)
         return status, output, [one for report in reports for one in report.verdicts]

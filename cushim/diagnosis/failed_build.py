@@ -12,15 +12,15 @@ from cushim.base.context import Context
 from cushim.base.cure import INSTALL, RERUN, Cure, adapting
 from cushim.base.text import dotted, numbers_in
 from cushim.cuda.releases import Version
-from cushim.diagnosis.evidence import has_errors, mentions_gpu, relevant_lines
-from cushim.diagnosis.transcript import cleaned
+from cushim.diagnosis.output.cleaning import cleaned
+from cushim.diagnosis.output.evidence import has_errors, mentions_gpu, relevant_lines
 from cushim.log.journal import Entry
 from cushim.machine.torch import installed_torch
+from cushim.project.cmake_trees import cache_of, trees_of
 from cushim.rules import registry
 from cushim.rules.rule import ADAPT
 from cushim.settings.load import Settings
 from cushim.settings.values import InvalidSetting
-from cushim.setup.cmake_trees import cache_of, trees_of
 from cushim.toolkit import abilities, advice
 from cushim.toolkit.layout import Toolkit, toolkit_at
 from cushim.toolkit.rank import all_toolkits, general_toolkit

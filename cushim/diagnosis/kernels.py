@@ -16,7 +16,7 @@ from cushim.cuda.gpus import DRIVER_TOO_OLD
 from cushim.diagnosis.fault import Diagnosis, diagnosis_of
 from cushim.inspection.files import inspect
 from cushim.inspection.verdict import NOT_LOADED, Report, Verdict, demangled
-from cushim.machine.gpu import Destination, destination
+from cushim.machine.gpu import TargetMachine, target_machine
 from cushim.machine.torch import installed_torch
 from cushim.settings.load import Settings
 from cushim.toolkit import advice
@@ -74,20 +74,20 @@ def cures_for(
 
 
 def unfit_files(
-    ctx: Context, settings: Settings, paths: Sequence[str], there: Destination, was_built: bool
+    ctx: Context, settings: Settings, paths: Sequence[str], target: TargetMachine, was_built: bool
 ) -> Iterator[Diagnosis]:
-    for report in (one for path in paths for one in inspect(ctx, path, there)):
+    for report in (one for path in paths for one in inspect(ctx, path, target)):
         for verdict in report.verdicts:
             if not verdict.is_good and verdict.fault != NOT_LOADED:
                 name = (
                     os.path.relpath(report.name) if report.name.startswith(ctx.cwd) else report.name
                 )
-                driver = f" with {releases.driver_for(there.driver)}" if there.driver else ""
+                driver = f" with {releases.driver_for(target.driver)}" if target.driver else ""
                 kernels = (
                     f"; {verdict.kernels[0][:80]} is among those kernels" if verdict.kernels else ""
                 )
                 cause = f"{name} cannot run {verdict.where}{driver}: {verdict.reason}{kernels}"
-                cures = cures_for(ctx, settings, report, verdict, there.driver, was_built)
+                cures = cures_for(ctx, settings, report, verdict, target.driver, was_built)
                 yield Diagnosis("code-for-another-gpu", cause, cures)
 
 
@@ -95,7 +95,7 @@ def in_the_command(build: FailedBuild) -> Diagnosis | None:
     """Among the files that this run linked or named, and PyTorch's if it ran Python."""
     if not build.command:
         return None
-    ctx, there = build.ctx, destination(build.ctx, (), ())
+    ctx, target = build.ctx, target_machine(build.ctx, (), ())
     linked = [call.path for call in build.calls if call.links and not call.probe and call.path]
     words = re.findall(r"[\w./+-]+", " ".join(build.command))
     named = [shutil.which(build.command[0], path=ctx.get("PATH")) or "", *words]
@@ -103,7 +103,7 @@ def in_the_command(build: FailedBuild) -> Diagnosis | None:
     named += [f"{torch.folder}/lib/libtorch_cuda.so"] if torch else []
     for paths, was_built in ((linked, True), (named, False)):
         files = [at for at in dict.fromkeys(paths) if read_start(at, 4) == "\x7fELF"][:_MAX_FILES]
-        if found := next(unfit_files(ctx, build.settings, files, there, was_built), None):
+        if found := next(unfit_files(ctx, build.settings, files, target, was_built), None):
             return found
     return None
 

@@ -9,10 +9,11 @@ from typing import Any
 from cushim.base.context import Context
 from cushim.base.cure import INSTALL, RERUN, SET, Cure, Problem
 from cushim.cuda.releases import parse_version
-from cushim.diagnosis import catalogue, evidence
+from cushim.diagnosis import catalogue
 from cushim.diagnosis.checks import CHECKS
 from cushim.diagnosis.failed_build import FailedBuild
 from cushim.diagnosis.fault import AS_RECORDED, Diagnosis, Fault
+from cushim.diagnosis.output import evidence
 
 MAX_BYTES = 64 << 20
 _MAX_CHECKS = 200  # About one symptom.

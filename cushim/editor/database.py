@@ -6,11 +6,11 @@ import json
 import os
 from collections.abc import Iterable, Iterator, Sequence
 
+from cushim.argv.dialects import COMPILE, GNU_DIALECT, LINK, NVCC_DIALECT
+from cushim.argv.names import Family, family_of
+from cushim.argv.parse import parse
 from cushim.base.context import Context
 from cushim.base.files import save
-from cushim.command.dialects import COMPILE, GNU_DIALECT, LINK, NVCC_DIALECT
-from cushim.command.names import Family, family_of
-from cushim.command.parse import parse
 from cushim.editor.entries import Entry, for_clang
 from cushim.log import journal
 

@@ -9,15 +9,15 @@ import shlex
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
-from cushim.base.ask import ask
+from cushim.argv.dialects import GNU_DIALECT, NVCC_DIALECT
+from cushim.argv.names import Family, family_of
+from cushim.argv.parse import CUDA, Command, parse
+from cushim.argv.response import NVCC_OPTIONS, Uninspectable, split_words
+from cushim.base.answers import query_tool
 from cushim.base.context import Context
 from cushim.base.files import under
-from cushim.call.choice.clang_search import CURAND, TEXTURE_FETCH
-from cushim.command.dialects import GNU_DIALECT, NVCC_DIALECT
-from cushim.command.names import Family, family_of
-from cushim.command.parse import CUDA, Command, parse
-from cushim.command.response import NVCC_OPTIONS, Uninspectable, split_words
-from cushim.generated import bridges, view
+from cushim.call.clang.clang_search import CURAND, TEXTURE_FETCH
+from cushim.overlay import bridges, view
 from cushim.rules import registry
 from cushim.toolkit import abilities
 from cushim.toolkit.layout import Toolkit, toolkit_at
@@ -154,7 +154,7 @@ def _translated(ctx: Context, command: Command) -> Iterator[str]:
     typed = (command.typed(arg)[0] for arg in command.args if arg.name != "-std")
     host += [word for word in typed if re.match(_OF_THE_HOST, word)]
     if os.path.basename(wrapper := command.value("-ccbin")).startswith("mpi"):
-        host += ask(ctx, [ctx.which(wrapper) or wrapper, "-show"], str.split)[1:]
+        host += query_tool(ctx, [ctx.which(wrapper) or wrapper, "-show"], str.split)[1:]
     forwarded = _parsed(host, False, lambda _: None)
     for arg in forwarded.args:
         if arg.name in _SHARED or re.match(_OF_THE_HOST, forwarded.typed(arg)[0]):

@@ -16,7 +16,7 @@ from cushim.binary import device
 from cushim.binary.archive import Archive
 from cushim.binary.elf import ELF_MAGIC, RELOCATABLE_OBJECT, Elf
 from cushim.binary.region import Damaged, Region
-from cushim.cuda import signs
+from cushim.cuda import markers
 from cushim.inspection import loose
 from cushim.inspection.contents import Unit, fatbin_units, units_of
 from cushim.inspection.libraries import libraries_of
@@ -29,14 +29,14 @@ from cushim.inspection.verdict import (
     is_nvidias,
     report_on,
 )
-from cushim.machine.gpu import Destination
+from cushim.machine.gpu import TargetMachine
 
 MAX_FILES = 1_000_000  # Of a folder or a wheel.
 MAX_MEMBER = 8 << 30  # One file of a wheel, unpacked.
 MAX_UNPACKED = 64 << 30
 _ZIP_MAGIC = b"PK\3\4"
 _ELF_64 = ELF_MAGIC + b"\2\1"
-_HOST_FILES = (_ELF_64, *signs.ARCHIVE_MAGICS, *signs.BITCODE_MAGICS)
+_HOST_FILES = (_ELF_64, *markers.ARCHIVE_MAGICS, *markers.BITCODE_MAGICS)
 _NOT_YET_CODE = "it was compiled with -flto, which hides its GPU code: name the linked program"
 _UNREADABLE = (
     *(OSError, Damaged, struct.error, UnicodeError, EOFError, RuntimeError),
@@ -44,17 +44,17 @@ _UNREADABLE = (
 )
 
 
-def inspect(ctx: Context, path: str, there: Destination) -> Iterator[Report]:
+def inspect(ctx: Context, path: str, target: TargetMachine) -> Iterator[Report]:
     """A report on each file that has GPU code, lacks a library, or cannot be read."""
     try:
         if os.path.isdir(path):
-            reports = _folder(ctx, path, there)
+            reports = _folder(ctx, path, target)
         elif (head := _head(path)).startswith(_ZIP_MAGIC):
-            reports = _wheel(ctx, path, there)
+            reports = _wheel(ctx, path, target)
         elif _is_loose(path, head):
-            reports = _of_loose(path, _loose_units(path), there)
+            reports = _of_loose(path, _loose_units(path), target)
         elif head.startswith(_HOST_FILES):
-            reports = _with_libraries(ctx, path, there, {})
+            reports = _with_libraries(ctx, path, target, {})
         else:
             raise Damaged("it is not a 64-bit program, library, object, archive, cubin or wheel")
         yield from (report for report in reports if not report.is_blank)
@@ -85,29 +85,29 @@ def _loose_units(path: str) -> list[Unit]:
         return list(loose.ptx_units(region))
 
 
-def _of_loose(name: str, units: Sequence[Unit], there: Destination) -> Iterator[Report]:
-    yield report_on(name, Contents(loose.as_alternatives(units)), *there)
+def _of_loose(name: str, units: Sequence[Unit], target: TargetMachine) -> Iterator[Report]:
+    yield report_on(name, Contents(loose.as_alternatives(units)), *target)
 
 
-def _file(name: str, path: str, there: Destination) -> Report:
+def _file(name: str, path: str, target: TargetMachine) -> Report:
     try:
         with Region.open(path) as region:
-            return report_on(name, _contents(region, path), *there)
+            return report_on(name, _contents(region, path), *target)
     except _UNREADABLE as error:
         return _unreadable(name, error)
 
 
 def _contents(region: Region, path: str) -> Contents:
-    if region.head().startswith(signs.ARCHIVE_MAGICS):
+    if region.head().startswith(markers.ARCHIVE_MAGICS):
         return Contents(list(_of_members(Archive(region, path))))
-    if region.head().startswith(signs.BITCODE_MAGICS) and region.end_holds(signs.IN_BITCODE):
+    if region.head().startswith(markers.BITCODE_MAGICS) and region.end_holds(markers.IN_BITCODE):
         raise Damaged(_NOT_YET_CODE)
     if not region.head().startswith(_ELF_64) or loose.is_cubin(region.head()):
         return Contents([])
     elf = Elf(region)
     tables = (table.whole() for _, table in elf.sections((".gnu.lto_.symtab",)))
     units = list(units_of(elf, is_linked=elf.kind != RELOCATABLE_OBJECT))
-    if not units and any(signs.IN_BITCODE[0] in table for table in tables):
+    if not units and any(markers.IN_BITCODE[0] in table for table in tables):
         raise Damaged(_NOT_YET_CODE)
     embedded = [] if is_nvidias(elf.soname()) else loose.as_alternatives(loose.embedded_units(elf))
     return Contents([*units, *embedded], None if elf.kind == RELOCATABLE_OBJECT else elf)
@@ -123,18 +123,18 @@ def _of_members(archive: Archive) -> Iterator[Unit]:
 
 
 def _of_member(member: Region) -> Sequence[Unit]:
-    return [] if member.head().startswith(signs.ARCHIVE_MAGICS) else _contents(member, "").units
+    return [] if member.head().startswith(markers.ARCHIVE_MAGICS) else _contents(member, "").units
 
 
 def _with_libraries(
-    ctx: Context, path: str, there: Destination, known: dict[str, Report]
+    ctx: Context, path: str, target: TargetMachine, known: dict[str, Report]
 ) -> Iterator[Report]:
     """`known` has the reports on files that were read before, by their real paths."""
 
     def report_of(file: str) -> Report:
         real = os.path.realpath(file)
         if real not in known:
-            known[real] = _file(file, file, there)
+            known[real] = _file(file, file, target)
         return known[real]
 
     own = report_of(path)
@@ -145,18 +145,20 @@ def _with_libraries(
     others = list(map(report_of, found))
     # Whatever loads a shared library may have loaded the others already, as Python's packages do.
     absent = [name for name in absent if is_program or name not in map(os.path.basename, known)]
-    of_cuda = tuple(filter(signs.is_cuda_library, absent))
+    of_cuda = tuple(filter(markers.is_cuda_library, absent))
     has_code = not all(report.is_blank for report in (own, *others))
     own = own._replace(unfound=of_cuda)
-    if is_program and absent and there.gpus and (has_code or of_cuda):
+    if is_program and absent and target.gpus and (has_code or of_cuda):
         reason = f"the loader does not find {', '.join(absent)} on this machine"
-        own = own._replace(verdicts=[Verdict(gpu, FAILS, reason, NOT_LOADED) for gpu in there.gpus])
+        own = own._replace(
+            verdicts=[Verdict(gpu, FAILS, reason, NOT_LOADED) for gpu in target.gpus]
+        )
     elif not has_code and (lost := [name for name in absent if name not in of_cuda]):
         own = Report(path, error=f"the loader does not find {lost[0]}, which may hold its kernels")
     yield from (own, *others)
 
 
-def _folder(ctx: Context, folder: str, there: Destination) -> Iterator[Report]:
+def _folder(ctx: Context, folder: str, target: TargetMachine) -> Iterator[Report]:
     reports: list[Report] = []
     known: dict[str, Report] = {}
     host_files, loose_units = [], []
@@ -164,20 +166,22 @@ def _folder(ctx: Context, folder: str, there: Destination) -> Iterator[Report]:
         try:
             head = _head(path)
             if path.endswith(".whl"):
-                reports += inspect(ctx, path, there)
+                reports += inspect(ctx, path, target)
             elif _is_loose(path, head):
                 loose_units += _loose_units(path)
             elif head.startswith(_HOST_FILES):
                 host_files.append(path)
-                known[os.path.realpath(path)] = _file(path, path, there)
+                known[os.path.realpath(path)] = _file(path, path, target)
         except _UNREADABLE as error:
             reports.append(_unreadable(path, error))
     by_name: dict[str, Report] = {}
     for path in host_files:
-        own, *libraries = _with_libraries(ctx, path, there, known)
+        own, *libraries = _with_libraries(ctx, path, target, known)
         by_name = {**{report.name: report for report in libraries}, **by_name, own.name: own}
     yield from (*reports, *sorted(by_name.values()))
-    yield from _of_loose(f"{folder.rstrip('/')}/ (cubin, fatbin and PTX files)", loose_units, there)
+    yield from _of_loose(
+        f"{folder.rstrip('/')}/ (cubin, fatbin and PTX files)", loose_units, target
+    )
 
 
 def _files_under(folder: str, unreadable: list[Report]) -> Iterator[str]:
@@ -200,7 +204,7 @@ def _files_under(folder: str, unreadable: list[Report]) -> Iterator[str]:
         yield from filter(is_new, filter(os.path.isfile, paths))
 
 
-def _wheel(ctx: Context, path: str, there: Destination) -> Iterator[Report]:
+def _wheel(ctx: Context, path: str, target: TargetMachine) -> Iterator[Report]:
     """One member at a time goes through a file, so that memory stays bounded."""
     loose_units = []
     with zipfile.ZipFile(path) as wheel, ScratchFolder(ctx) as scratch:
@@ -212,7 +216,7 @@ def _wheel(ctx: Context, path: str, there: Destination) -> Iterator[Report]:
             with wheel.open(member) as source:
                 head = source.read(64)
                 is_loose = _is_loose(member.filename, head)
-                if not is_loose and not head.startswith((_ELF_64, signs.ARCHIVE_MAGICS[0])):
+                if not is_loose and not head.startswith((_ELF_64, markers.ARCHIVE_MAGICS[0])):
                     continue
                 if member.file_size > MAX_MEMBER:
                     raise Damaged(f"{member.filename} is over {MAX_MEMBER >> 30} GiB, the limit")
@@ -222,5 +226,5 @@ def _wheel(ctx: Context, path: str, there: Destination) -> Iterator[Report]:
             if is_loose:
                 loose_units += _loose_units(copy)
             else:
-                yield _file(f"{path}/{member.filename}", copy, there)
-    yield from _of_loose(f"{path}/ (cubin, fatbin and PTX files)", loose_units, there)
+                yield _file(f"{path}/{member.filename}", copy, target)
+    yield from _of_loose(f"{path}/ (cubin, fatbin and PTX files)", loose_units, target)

@@ -11,7 +11,7 @@ from cushim.base.context import Context
 from cushim.base.files import read_start
 from cushim.binary.elf import Elf
 from cushim.binary.region import Damaged, Region
-from cushim.cuda.signs import DRIVER_LIBRARIES, library_stem
+from cushim.cuda.markers import DRIVER_LIBRARIES, library_stem
 from cushim.machine import loader
 
 MAX_LIBRARIES = 1000

@@ -22,8 +22,8 @@ from cushim.cuda.gpus import (
     in_order,
     number,
 )
+from cushim.cuda.markers import CUDA_LIBRARY_PREFIXES
 from cushim.cuda.releases import Version
-from cushim.cuda.signs import CUDA_LIBRARY_PREFIXES
 from cushim.inspection.contents import Unit
 
 PARTLY, FAILS = "partly", "no"
@@ -196,7 +196,9 @@ def _failure(failing: Sequence[Unit], total: int, fault: str, gpu: str, driver: 
 def _of_unit(unit: Unit, gpu: str, driver: Version, is_linked: bool) -> str:
     def loadable(images: Sequence[Image]) -> list[Image]:
         """The driver cannot use the IR of link-time optimisation. OpenMP's runtime can."""
-        usable = (image for image in images if image.code != "lto" or image.carrier == device.OPENMP)
+        usable = (
+            image for image in images if image.code != "lto" or image.carrier == device.OPENMP
+        )
         return list(usable if is_linked else images)
 
     own = can_run(loadable(unit.images), gpu, driver)

@@ -8,7 +8,7 @@ import re
 
 from cushim.base.files import find_in, read_start, write_whole
 from cushim.base.text import numbers_in, shell_word
-from cushim.cuda.signs import LOADER_FOLDERS, MACHINE, MULTIARCH
+from cushim.cuda.markers import LOADER_FOLDERS, MACHINE, MULTIARCH
 from cushim.install import fetch, store
 from cushim.machine.installed import WRAPPERS
 

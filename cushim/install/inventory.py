@@ -9,7 +9,8 @@ from typing import NamedTuple
 from cushim.base.context import Context
 from cushim.base.files import listing
 from cushim.base.text import dotted, numbers
-from cushim.install import order, store
+from cushim.install import plan as order
+from cushim.install import store
 from cushim.install.fetch import InstallError
 from cushim.install.store import Item
 from cushim.machine import installed
@@ -18,7 +19,7 @@ _TOOLKIT = "toolkit"
 _TELLING_PACKAGES = ("cuda-toolkit", "cuda-nvcc", "gcc-impl")
 
 
-class Shelf(NamedTuple):
+class InstalledRelease(NamedTuple):
     """All that one store holds of a release."""
 
     release: str
@@ -40,18 +41,18 @@ class Removal(NamedTuple):
         return whole.get(self.kind, f"{self.name} of CUDA {self.release}")
 
 
-def shelves(ctx: Context) -> list[Shelf]:
-    return [shelf for at in installed.stores(ctx) for shelf in _shelves_in(ctx, at)]
+def installed_releases(ctx: Context) -> list[InstalledRelease]:
+    return [release_held for at in installed.stores(ctx) for release_held in _releases_in(ctx, at)]
 
 
-def _shelves_in(ctx: Context, at: str) -> Iterator[Shelf]:
+def _releases_in(ctx: Context, at: str) -> Iterator[InstalledRelease]:
     roots = installed.roots_in(at)
     for release in sorted({*roots, *listing(f"{at}/components")}, key=numbers):
         root = roots.get(release, "")
         whole = [store.whole_item(at, "toolkits", release)._replace(name=_TOOLKIT)] if root else []
         is_chosen = bool(root) and root == installed.chosen_root(ctx)
         if items := [*whole, *store.components_in(at, release)]:
-            yield Shelf(release, root, items, is_chosen, at != installed.stores(ctx)[0])
+            yield InstalledRelease(release, root, items, is_chosen, at != installed.stores(ctx)[0])
 
 
 def compilers(ctx: Context) -> list[Item]:
@@ -71,15 +72,16 @@ def version_of(item: Item) -> str:
     return next(telling, "") or ", ".join(dict.fromkeys(item.packages.values()))
 
 
-def as_data(shelf: Shelf) -> dict[str, object]:
+def as_data(release_held: InstalledRelease) -> dict[str, object]:
     """These keys are released."""
     return {
-        "version": shelf.release,
-        "root": shelf.root or None,
-        "chosen": shelf.is_chosen,
-        "shared": shelf.is_shared,
+        "version": release_held.release,
+        "root": release_held.root or None,
+        "chosen": release_held.is_chosen,
+        "shared": release_held.is_shared,
         "components": [
-            {"name": one.name, "packages": one.packages, "bytes": one.size} for one in shelf.items
+            {"name": one.name, "packages": one.packages, "bytes": one.size}
+            for one in release_held.items
         ],
     }
 
@@ -96,7 +98,7 @@ def named(ctx: Context, at: str, words: Sequence[str]) -> list[Removal]:
             raise InstallError("no gcc is installed")
         if not (names := [name for name in names if name != order.GCC]):
             return doomed
-    every = list(_shelves_in(ctx, at))
+    every = list(_releases_in(ctx, at))
     fitting = [
         one for one in every if f"{one.release}.".startswith(f"{dotted(version)}." * bool(version))
     ]
@@ -106,19 +108,22 @@ def named(ctx: Context, at: str, words: Sequence[str]) -> list[Removal]:
             raise InstallError(
                 f"{', '.join(names)} is not installed by itself; see `cushim install --list`"
             )
-        there = ", ".join(one.release for one in fitting or every) or "none"
+        present = ", ".join(one.release for one in fitting or every) or "none"
         raise InstallError(
-            f"name one installed release to remove{' it from' * bool(names)}; there are: {there}"
+            f"name one installed release to remove{' it from' * bool(names)}; there are: {present}"
         )
-    [shelf] = fitting
-    kept = [one.name for one in shelf.items if names and one.name not in (*names, _TOOLKIT)]
+    [release_held] = fitting
+    kept = [one.name for one in release_held.items if names and one.name not in (*names, _TOOLKIT)]
     if users := [name for name in kept if set(order.needs(name)) & set(names)]:
         raise InstallError(f"{', '.join(users)} would stop loading: name that too")
     return doomed + [
         Removal(
-            "toolkits" if one.name == _TOOLKIT else "components", shelf.release, one.name, one.size
+            "toolkits" if one.name == _TOOLKIT else "components",
+            release_held.release,
+            one.name,
+            one.size,
         )
-        for one in shelf.items
+        for one in release_held.items
         if one.name in names or not names
     ]
 

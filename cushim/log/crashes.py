@@ -14,7 +14,9 @@ from cushim.log import journal, write
 CRASH = "crash"  # The kind of its note in the log, and the name that stands where a rule's would.
 
 
-def log_crash(ctx: Context, log: str, name: str, argv: Sequence[str], text: str, trace: str) -> None:
+def log_crash(
+    ctx: Context, log: str, name: str, argv: Sequence[str], text: str, trace: str
+) -> None:
     note = {"rule": CRASH, "kind": CRASH, "text": text, "cures": [], "traceback": trace}
     if ctx.is_on("CUSHIM_DEBUG"):
         print(f"cushim: {text}\n{trace}", end="", file=sys.stderr, flush=True)

@@ -9,7 +9,7 @@ import os
 
 from cushim.base.context import Context
 from cushim.base.cure import Cure, Problem
-from cushim.base.lean import Iterator, NamedTuple, Sequence, as_json, suppress
+from cushim.base.fast_stdlib import Iterator, NamedTuple, Sequence, as_json, suppress
 
 RUN, JOURNAL = "CUSHIM_RUN", "CUSHIM_JOURNAL"
 STALE = "CUSHIM_STALE"  # The identity of each object that no link may take, one to a line.

@@ -6,9 +6,9 @@ import os
 import time
 
 from cushim.base.context import Context
+from cushim.base.fast_stdlib import Any, Sequence, as_json, suppress
 from cushim.base.files import read_start
 from cushim.base.folders import make_own_folder
-from cushim.base.lean import Any, Sequence, as_json, suppress
 from cushim.log.journal import RUN
 
 FORMAT = 1

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import os
 
-from cushim.base.ask import remembered
+from cushim.base.answers import cached
 from cushim.base.context import Context
+from cushim.base.fast_stdlib import Any, Callable, NamedTuple, suppress
 from cushim.base.files import find_in, identity, listing, read_start
-from cushim.base.lean import Any, Callable, NamedTuple, suppress
 from cushim.base.text import numbers_in
 from cushim.cuda.gpus import in_order, parse_gpu
-from cushim.cuda.signs import DRIVER_FOLDERS
+from cushim.cuda.markers import DRIVER_FOLDERS
 
 _COMPUTE_CAPABILITY = (75, 76)  # The driver API's attributes for its major and minor.
 _DEVICES = ("/dev/nvidiactl", "/dev/dxg", "/dev/nvgpu", "/dev/nvhost-ctrl-gpu")
@@ -40,7 +40,7 @@ def _until_reboot(ctx: Context, what: str, find: Callable[[], tuple[Any, ...]]) 
     boot = read_start("/proc/sys/kernel/random/boot_id", 64)
     devices = [name for name in listing("/dev") if name.startswith("nvidia")]
     key = [what, identity(_smi(ctx)), *map(ctx.env.get, _STEERING), boot, devices]
-    return remembered(ctx, key, find) or ()
+    return cached(ctx, key, find) or ()
 
 
 def _smi(ctx: Context) -> str:
@@ -104,13 +104,13 @@ def _ask_driver() -> list[str]:
     return gpus
 
 
-class Destination(NamedTuple):
+class TargetMachine(NamedTuple):
     """The machines that will run the code. Each part is empty if nothing tells."""
 
     gpus: tuple[str, ...]
     driver: tuple[int, ...]
 
 
-def destination(ctx: Context, gpus: tuple[str, ...], driver: tuple[int, ...]) -> Destination:
+def target_machine(ctx: Context, gpus: tuple[str, ...], driver: tuple[int, ...]) -> TargetMachine:
     """As the settings describe them, and else as this machine is."""
-    return Destination(gpus or local_gpus(ctx), driver or driver_release(ctx))
+    return TargetMachine(gpus or local_gpus(ctx), driver or driver_release(ctx))

@@ -5,10 +5,10 @@ from __future__ import annotations
 import os
 
 from cushim.base.context import Context
+from cushim.base.fast_stdlib import Iterator, Sequence, re
 from cushim.base.files import read_start
 from cushim.base.folders import in_data_folder
-from cushim.base.lean import Iterator, Sequence, re
-from cushim.cuda.signs import LOADER_FOLDERS, MACHINE, MULTIARCH
+from cushim.cuda.markers import LOADER_FOLDERS, MACHINE, MULTIARCH
 
 
 def loader_finds(ctx: Context, file_name: str, run_path: Sequence[str] = ()) -> bool:

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import os
 
+from cushim.base.fast_stdlib import Iterator
 from cushim.base.files import listing, read_start
-from cushim.base.lean import Iterator
 
 _MAX_DEPTH = 6
 

@@ -5,10 +5,10 @@ from __future__ import annotations
 import os
 import sys
 
-from cushim.base.ask import ask
+from cushim.base.answers import query_tool
 from cushim.base.context import Context
+from cushim.base.fast_stdlib import Iterator, NamedTuple
 from cushim.base.files import existing, identity, newest_first, read_start
-from cushim.base.lean import Iterator, NamedTuple
 
 ENVIRONMENT = "CUSHIM_ENVIRONMENT"  # Set by cushim.activate(), whose process knows best.
 
@@ -74,7 +74,7 @@ def _base_prefix(ctx: Context) -> str:
     if "/shims/" in python:  # Of pyenv or its like, which only the shim itself can resolve.
         argv = [python, "-ISc", "import sys; print(sys.prefix)"]
         chosen = (f"{ctx.cwd}/.python-version", f"{python.rpartition('/shims/')[0]}/version")
-        return ask(ctx, argv, str.strip, [ctx.get("PYENV_VERSION"), *map(identity, chosen)])
+        return query_tool(ctx, argv, str.strip, [ctx.get("PYENV_VERSION"), *map(identity, chosen)])
     return os.path.dirname(os.path.dirname(python)) if python else ""
 
 

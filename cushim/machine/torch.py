@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from cushim.base.context import Context
+from cushim.base.fast_stdlib import NamedTuple, re
 from cushim.base.files import find_in, read_start
-from cushim.base.lean import NamedTuple, re
 from cushim.base.text import numbers_in
 from cushim.machine.python import site_folders
 

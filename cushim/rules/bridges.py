@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from cushim.base.files import find_in, under
 from cushim.call.call import Call
-from cushim.call.choice import clang_search
 from cushim.call.choice.toolkit import choice_of
-from cushim.call.compilers.clang import asserts_on_the_host
-from cushim.call.job.job import Job
-from cushim.generated import bridges
-from cushim.generated.bridges import RSQRT_MACRO
+from cushim.call.clang import clang_search
+from cushim.call.clang.traits import asserts_on_the_host
+from cushim.call.job import Job
+from cushim.overlay import bridges
+from cushim.overlay.bridges import RSQRT_MACRO
 from cushim.rules.finding import Edit, change
 from cushim.rules.rule import ALWAYS_FAILS, Findings, on_compile
 from cushim.rules.steps.folders import bridge_of
@@ -21,7 +21,7 @@ from cushim.toolkit import abilities
     proof=ALWAYS_FAILS,
     cause="clang includes a texture or cuRAND header that CUDA removed or that is not installed",
     repair="adds `-idirafter` with an empty header of that name",
-    fix="use clang 22 or later with CUDA 13, and install cuRAND's headers",
+    lasting_fix="use clang 22 or later with CUDA 13, and install cuRAND's headers",
 )
 def missing_headers(call: Call, job: Job) -> Findings:
     toolkit = choice_of(call, job).toolkit
@@ -36,7 +36,7 @@ def missing_headers(call: Call, job: Job) -> Findings:
     proof=ALWAYS_FAILS,
     cause="a header of clang 14 and 15 mentions the `texture` template, which CUDA 12 removed",
     repair="adds `-isystem` with a header that declares the template",
-    fix="use clang 16 or later",
+    lasting_fix="use clang 16 or later",
 )
 def texture_template(call: Call, job: Job) -> Findings:
     toolkit = choice_of(call, job).toolkit
@@ -51,7 +51,7 @@ def texture_template(call: Call, job: Job) -> Findings:
     proof=ALWAYS_FAILS,
     cause="CUDA 13.2 and later use a macro that they define in a header which clang skips",
     repair=f"defines `{RSQRT_MACRO}`",
-    fix="use clang 22 or later",
+    lasting_fix="use clang 22 or later",
 )
 def rsqrt_macro(call: Call, job: Job) -> Findings:
     toolkit = choice_of(call, job).toolkit
@@ -64,13 +64,13 @@ def rsqrt_macro(call: Call, job: Job) -> Findings:
     "device-assertions",
     cause="a recent libstdc++ checks std::array and its like with a host function",
     repair="adds `-isystem` with a header that gives device code that function too",
-    fix="use clang 22 or later",
+    lasting_fix="use clang 22 or later",
 )
 def device_assertions(call: Call, job: Job) -> Findings:
     own = find_in(call.include_folders, *bridges.DEVICE_ASSERTIONS)
     if abilities.HEADERS not in job.needs or own or not asserts_on_the_host(call):
         return
-    from cushim.call.job.sources import forced_headers, source_text
+    from cushim.call.sources import forced_headers, source_text
 
     if not any("__glibcxx_assert_fail" in source_text(path) for path in forced_headers(call)):
         folder, step = bridge_of(call.ctx, bridges.DEVICE_ASSERTIONS)
@@ -82,7 +82,7 @@ def device_assertions(call: Call, job: Job) -> Findings:
     "cccl-headers",
     cause="CUDA 13 moved libcu++, Thrust and CUB to include/cccl, where clang does not look",
     repair="adds `-idirafter` with that folder, when the sources lead to one of its headers",
-    fix="pass -isystem ROOT/include/cccl",
+    lasting_fix="pass -isystem ROOT/include/cccl",
 )
 def cccl_headers(call: Call, job: Job) -> Findings:
     toolkit = choice_of(call, job).toolkit
@@ -90,7 +90,7 @@ def cccl_headers(call: Call, job: Job) -> Findings:
         return
     folder = "".join(under(toolkit.includes, "cccl")[:1])
     if folder and not find_in(call.include_folders, "cuda/std/version"):
-        from cushim.call.job.sources import leads_into
+        from cushim.call.sources import leads_into
 
         if leads_into(call, [folder], toolkit.includes):
             yield change(f"the sources use headers that are in {folder}", "-idirafter", folder)
@@ -101,7 +101,7 @@ def cccl_headers(call: Call, job: Job) -> Findings:
     proof=ALWAYS_FAILS,
     cause="clang passes fatbinary `--image`, which CUDA 13 knows only as `--image3`",
     repair="adds `-B` with a fatbinary that respells the option",
-    fix="use clang 22 or later with CUDA 13, or CUDA 12",
+    lasting_fix="use clang 22 or later with CUDA 13, or CUDA 12",
 )
 def fatbinary_image(call: Call, job: Job) -> Findings:
     toolkit = choice_of(call, job).toolkit

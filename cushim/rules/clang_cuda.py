@@ -2,17 +2,17 @@
 
 from __future__ import annotations
 
+from cushim.argv.dialects import LINK
 from cushim.binary.device import RELOCATABLE
 from cushim.call.call import Call
 from cushim.call.choice.gpus import target_of
-from cushim.call.compilers.clang import clang_of, has_program
-from cushim.call.job.job import Job, is_relocatable, link_if_any
-from cushim.command.dialects import LINK
+from cushim.call.clang.traits import clang_of, has_program
+from cushim.call.job import Job, is_relocatable, link_if_any
 from cushim.cuda.gpus import runs_on
 from cushim.machine.gpu import local_gpus
+from cushim.rules.args import gpu_words, name_the_target
 from cushim.rules.finding import Edit, change, explain, note
 from cushim.rules.rule import ALWAYS_FAILS, Findings, Phase, on_compile
-from cushim.rules.words import gpu_words, name_the_target
 from cushim.toolkit.abilities import FATBINARY, NVLINK
 
 _CMAKE_GUESSES = ("sm_20", "sm_30", "sm_52", "sm_75")
@@ -23,7 +23,7 @@ _DRIVER_CHOICES = ("--offload-new-driver", "--no-offload-new-driver")
     "arch-spelling",
     cause="a GPU is spelt in a way that this clang rejects: `compute_80`, `80`, or a list",
     repair="respells it as one `--offload-arch=sm_NN` for each GPU",
-    fix="write --offload-arch=sm_NN, once for each GPU",
+    lasting_fix="write --offload-arch=sm_NN, once for each GPU",
 )
 def arch_spelling(call: Call, job: Job) -> Findings:
     for arg, gpus in job.by_arg.items():
@@ -40,7 +40,7 @@ def arch_spelling(call: Call, job: Job) -> Findings:
     "offload-arch",
     cause="no GPU is named and clang's default is unfit, or `native` meets no GPU",
     repair="adds `--offload-arch` with the target GPU",
-    fix="pass --offload-arch=sm_NN",
+    lasting_fix="pass --offload-arch=sm_NN",
 )
 def offload_arch(call: Call, job: Job) -> Findings:
     return name_the_target(call, job)
@@ -51,7 +51,7 @@ def offload_arch(call: Call, job: Job) -> Findings:
     Phase.PREPARE,
     cause="CMake tries clang with an old GPU, which becomes the default of a project that has none",
     repair="leaves that guess out, if its code would not run on the target GPU",
-    fix="pass -DCMAKE_CUDA_ARCHITECTURES=NN",
+    lasting_fix="pass -DCMAKE_CUDA_ARCHITECTURES=NN",
 )
 def cmake_guess(call: Call, job: Job) -> Findings:
     identifies = any(arg.value.endswith("CMakeCUDACompilerId.cu") for arg in call.command.sources)
@@ -65,7 +65,7 @@ def cmake_guess(call: Call, job: Job) -> Findings:
     "embed-ptx",
     cause="a recent clang embeds no PTX, so code for a guessed GPU runs on no later one",
     repair="adds `--cuda-include-ptx=all` when nobody chose the GPU, or `compute_NN` did",
-    fix="name each GPU with --offload-arch, or pass --cuda-include-ptx=all",
+    lasting_fix="name each GPU with --offload-arch, or pass --cuda-include-ptx=all",
 )
 def embed_ptx(call: Call, job: Job) -> Findings:
     command, clang = call.command, clang_of(call)
@@ -85,7 +85,7 @@ def embed_ptx(call: Call, job: Job) -> Findings:
     "rdc-new-driver",
     cause="clang before 20 compiles and links `-fgpu-rdc` code with no device link",
     repair="adds `--offload-new-driver`, which has one",
-    fix="pass --offload-new-driver",
+    lasting_fix="pass --offload-new-driver",
 )
 def rdc_new_driver(call: Call, job: Job) -> Findings:
     clang, link = clang_of(call), link_if_any(call)
@@ -104,7 +104,7 @@ def rdc_new_driver(call: Call, job: Job) -> Findings:
     proof=ALWAYS_FAILS,
     cause="clang links CUDA through clang-linker-wrapper, which is in a package of its own",
     repair="adds `--no-offload-new-driver`, unless the code is relocatable",
-    fix="install clang-tools (Debian and Ubuntu: clang-tools-NN)",
+    lasting_fix="install clang-tools (Debian and Ubuntu: clang-tools-NN)",
 )
 def linker_wrapper(call: Call, _job: Job) -> Findings:
     command, clang = call.command, clang_of(call)

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from cushim.base.lean import Callable, re
+from cushim.argv.dialects import FOR_NVCC
+from cushim.argv.parse import CUDA, Arg, Command
+from cushim.base.fast_stdlib import Callable, re
 from cushim.call.call import Call
-from cushim.command.dialects import FOR_NVCC
-from cushim.command.parse import CUDA, Arg, Command
 from cushim.cuda.gpus import NATIVE, parse_gpu
 from cushim.rules.finding import Edit
 from cushim.rules.rule import ALWAYS_FAILS, Findings, Phase, on_call
@@ -35,7 +35,7 @@ _SAME = {
     proof=ALWAYS_FAILS,
     cause="clang is given nvcc's options, such as `-arch`, `-gencode` or `-Xcompiler`",
     repair="respells them, and drops those that clang needs no telling of",
-    fix="give those options only to nvcc (CMake: $<COMPILE_LANG_AND_ID:CUDA,NVIDIA>)",
+    lasting_fix="give those options only to nvcc (CMake: $<COMPILE_LANG_AND_ID:CUDA,NVIDIA>)",
 )
 def nvcc_options(call: Call, command: Command) -> Findings:
     if call.asks_about_options or not _is_rejected(call):

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from cushim.call.call import Call
-from cushim.call.choice import clang_search
 from cushim.call.choice.gpus import target_of
 from cushim.call.choice.toolkit import choice_of
-from cushim.call.compilers.clang import clang_of, ptx_needed, ptx_written
-from cushim.call.job.job import FrontEnd, Job, generates_code
-from cushim.generated import view
+from cushim.call.clang import clang_search
+from cushim.call.clang.traits import clang_of, ptx_needed, ptx_written
+from cushim.call.job import FrontEnd, Job, generates_code
+from cushim.overlay import view
 from cushim.rules.finding import Edit, Step, change, explain
 from cushim.rules.rule import ALWAYS_FAILS, Findings, Phase, on_compile
 from cushim.rules.steps.folders import tools_of, view_of
@@ -21,7 +21,7 @@ from cushim.toolkit.layout import Toolkit, has_clang_shape
     proof=ALWAYS_FAILS,
     cause="clang finds no toolkit, a part of one, or one that does not suit it",
     repair="adds or corrects `--cuda-path`, through a view if the toolkit is split",
-    fix="pass --cuda-path=ROOT, with the toolkit that the log names",
+    lasting_fix="pass --cuda-path=ROOT, with the toolkit that the log names",
 )
 def toolkit(call: Call, job: Job) -> Findings:
     choice = choice_of(call, job)
@@ -56,7 +56,7 @@ def _folder_for(call: Call, job: Job, toolkit: Toolkit) -> tuple[str, list[Step]
     "ptxas",
     cause="clang cannot reach the toolkit's ptxas or fatbinary, or would run another toolkit's",
     repair="adds `-B` with the folder of the toolkit's programs",
-    fix="put the toolkit's bin folder on PATH, or pass it to -B",
+    lasting_fix="put the toolkit's bin folder on PATH, or pass it to -B",
 )
 def ptxas(call: Call, job: Job) -> Findings:
     choice = choice_of(call, job)
@@ -74,7 +74,7 @@ def ptxas(call: Call, job: Job) -> Findings:
     Phase.REFINE,
     cause="a recent clang picks a PTX version too old for the GPU",
     repair="adds `--cuda-feature=+ptxNN` with the version that clang asks for",
-    fix="pass --cuda-feature=+ptxNN",
+    lasting_fix="pass --cuda-feature=+ptxNN",
 )
 def ptx_version(call: Call, job: Job) -> Findings:
     command = call.command

@@ -4,20 +4,20 @@ from __future__ import annotations
 
 import os
 
-from cushim.base.cmake import IDENTIFIED, LANGUAGES
+from cushim.argv.parse import Command
 from cushim.base.files import find_in, is_shim_folder, read_start, same_file, under
 from cushim.base.folders import with_spaces
 from cushim.call.call import Call
-from cushim.call.compilers.cmake import (
+from cushim.call.cmake import (
     configuration_of,
     leaves_toolkit_to_old_module,
     recorded_compiler,
     setting_of,
     stopped_at_cuda,
 )
-from cushim.command.parse import Command
-from cushim.generated.shims import cache_keeper, pinned_root, pinned_shim, real_tool_behind
 from cushim.machine.installed import has_components
+from cushim.overlay.shims import cache_keeper, pinned_root, pinned_shim, real_tool_behind
+from cushim.project.cmake_cache import IDENTIFIED, LANGUAGES
 from cushim.rules.finding import Edit, change
 from cushim.rules.rule import Findings, Phase, on_call
 from cushim.toolkit.abilities import is_lone_link, label
@@ -35,7 +35,7 @@ _OLD_NVCC = "CUDA_NVCC_EXECUTABLE"
     Phase.PREPARE,
     cause="a compiler now resolves to a shim, or no longer does, and CMake would empty its cache",
     repair="names the compiler as the cache has it",
-    fix="configure a new build folder under cushim",
+    lasting_fix="configure a new build folder under cushim",
 )
 def cmake_cache(call: Call, command: Command) -> Findings:
     variables = configuration_of(call).variables
@@ -66,7 +66,7 @@ def cmake_cache(call: Call, command: Command) -> Findings:
     Phase.REFINE,
     cause="CMake records a shim, and would empty its cache when the command is run without cushim",
     repair="has CMake read a script that knows the shim and its compiler for the same",
-    fix="keep that build folder for builds under cushim",
+    lasting_fix="keep that build folder for builds under cushim",
 )
 def cache_outlives_cushim(call: Call, command: Command) -> Findings:
     source, _, variables = configuration_of(call)
@@ -86,7 +86,7 @@ def cache_outlives_cushim(call: Call, command: Command) -> Findings:
     Phase.SPELL,
     cause="the shims are named through a link in the temporary folder, for make's sake",
     repair="gives CMake their lasting path",
-    fix="set XDG_DATA_HOME to a path with no space in it",
+    lasting_fix="set XDG_DATA_HOME to a path with no space in it",
 )
 def lasting_paths(call: Call, _command: Command) -> Findings:
     lasting = {name: with_spaces(call.ctx, value) for name, value in call.ctx.env.items()}
@@ -98,7 +98,7 @@ def lasting_paths(call: Call, _command: Command) -> Findings:
     "cmake-restart",
     cause="a configure step stopped at CUDA, and left its host compilers half identified",
     repair="has CMake identify them again, and keeps the rest of its cache",
-    fix="delete the build folder after such a failure",
+    lasting_fix="delete the build folder after such a failure",
 )
 def cmake_restart(call: Call, command: Command) -> Findings:
     if (
@@ -113,7 +113,7 @@ def cmake_restart(call: Call, command: Command) -> Findings:
     "cmake-compiler",
     cause="a CUDA project is given its compiler by path, which would pass the shims by",
     repair="names a shim for that very compiler, unless the build folder has one on record",
-    fix="put the compiler on PATH, and name it without its folder",
+    lasting_fix="put the compiler on PATH, and name it without its folder",
 )
 def cmake_compiler(call: Call, _command: Command) -> Findings:
     source, build, variables = configuration_of(call)
@@ -139,7 +139,7 @@ def cmake_compiler(call: Call, _command: Command) -> Findings:
     cause="the build points to its own toolkit, on PATH or in `CMAKE_PREFIX_PATH`, and CMake would "
     "take cushim's nvcc",
     repair="points `CUDACXX` to that toolkit's nvcc",
-    fix="set CUDACXX in the script",
+    lasting_fix="set CUDACXX in the script",
 )
 def cmake_nvcc(call: Call, _command: Command) -> Findings:
     nvcc = _found(call, "nvcc")
@@ -161,7 +161,7 @@ def cmake_nvcc(call: Call, _command: Command) -> Findings:
     "nvcc-symlink",
     cause="`find_package(CUDA)` takes the lone link to nvcc that lies in conda's targets folder",
     repair="names a shim for the real nvcc",
-    fix="pass -DCUDA_NVCC_EXECUTABLE=$CONDA_PREFIX/bin/nvcc",
+    lasting_fix="pass -DCUDA_NVCC_EXECUTABLE=$CONDA_PREFIX/bin/nvcc",
 )
 def old_module_nvcc(call: Call, _command: Command) -> Findings:
     named = "" if call.command.has(*_WITHOUT_DEFINITIONS) else setting_of(call, _OLD_NVCC)
@@ -178,7 +178,7 @@ def old_module_nvcc(call: Call, _command: Command) -> Findings:
     "cmake-components",
     cause="CMake does not look where `cushim install` keeps a toolkit's components",
     repair="adds their folders to `LIB` and `INCLUDE`, which CMake searches after any hints",
-    fix="pass those folders in CMAKE_LIBRARY_PATH and CMAKE_INCLUDE_PATH",
+    lasting_fix="pass those folders in CMAKE_LIBRARY_PATH and CMAKE_INCLUDE_PATH",
 )
 def cmake_components(call: Call, _command: Command) -> Findings:
     toolkit = _toolkit_of_project(call) if has_components(call.ctx) else None

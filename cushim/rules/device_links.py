@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 
+from cushim.argv.names import Family
 from cushim.base.context import Context
 from cushim.base.cure import Problem, problem
 from cushim.binary.device import OPENMP
@@ -11,11 +12,10 @@ from cushim.binary.objects import Object, clang_major, exported
 from cushim.binary.resolver import REGISTER
 from cushim.call.call import Call
 from cushim.call.choice.libraries import too_old, toolkit_for, toolkits_for
-from cushim.call.compilers.clang import clang_of
-from cushim.call.job.read import job_of
+from cushim.call.clang.traits import clang_of
+from cushim.call.front_ends import job_of
 from cushim.call.link.needs import Link, common_gpus, newest_release
-from cushim.command.names import Family
-from cushim.generated import view
+from cushim.overlay import view
 from cushim.rules.finding import Edit, Step, explain, note
 from cushim.rules.rule import NO_TRIAL, Finding, Findings, Phase, on_link
 from cushim.rules.steps.folders import tools_of, view_of
@@ -34,7 +34,7 @@ _AS_RELOCATABLE_CUDA = ("-x", "cuda", "-fgpu-rdc", "--offload-new-driver")
     Phase.DEVICE_LINK,
     cause="relocatable device code reaches the host link with no device link",
     repair="runs `nvcc -dlink` for the objects' GPUs, and adds its object and `libcudadevrt.a`",
-    fix="run nvcc -dlink and link its object (CMake: CUDA_SEPARABLE_COMPILATION)",
+    lasting_fix="run nvcc -dlink and link its object (CMake: CUDA_SEPARABLE_COMPILATION)",
     symptom=r"(?<!\.so: )undefined (reference to|symbol:) .?__cudaRegisterLinkedBinary_",
 )
 def device_link(call: Call, link: Link) -> Findings:
@@ -86,7 +86,7 @@ def _to_link(call: Call, link: Link) -> tuple[list[Object], list[Object]]:
     proof=NO_TRIAL,
     cause="objects of clang's new driver are linked as plain objects, and lose their device code",
     repair="adds `--offload-link` with nvlink on PATH; under another driver, has clang merge them",
-    fix="link with clang and --offload-link, with the toolkit's bin folder on PATH",
+    lasting_fix="link with clang and --offload-link, with the toolkit's bin folder on PATH",
 )
 def offload_link(call: Call, link: Link) -> Findings:
     if not link.offloaded:
@@ -153,7 +153,7 @@ def _merged_by_clang(call: Call, link: Link, toolkit: Toolkit, fault: str) -> Fi
     proof=NO_TRIAL,
     cause="all the CUDA or OpenMP device code for clang's link is in archives, where it is missed",
     repair="adds an empty object for the same GPUs, which makes clang search the archives",
-    fix="put -Wl,--whole-archive around that archive, or link its objects",
+    lasting_fix="put -Wl,--whole-archive around that archive, or link its objects",
 )
 def offload_archive(call: Call, link: Link) -> Findings:
     members, job = link.hidden_in_archives, job_of(call)
@@ -173,7 +173,7 @@ def offload_archive(call: Call, link: Link) -> Findings:
     Phase.RUNTIME,
     cause="a device link needs libcudadevrt.a, which is absent, too early or of another toolkit",
     repair="adds the archive that defines the very symbol, after the device link",
-    fix="put -lcudadevrt, from the toolkit of the device link, after the device-link object",
+    lasting_fix="put -lcudadevrt, from the toolkit of the device link, after the device-link object",
     symptom=r"undefined (reference to|symbol:) .?__fatbinwrap_\w*cuda_device_runtime",
 )
 def cudadevrt(call: Call, link: Link) -> Findings:

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
+from cushim.argv.parse import Arg
 from cushim.base.cure import Cure, Problem, problem
-from cushim.base.lean import Callable, Mapping, NamedTuple, Sequence
-from cushim.command.parse import Arg
+from cushim.base.fast_stdlib import Callable, Mapping, NamedTuple, Sequence
 
 NOTE, EXPLANATION, REFUSAL = "note", "explanation", "refusal"
 
@@ -29,7 +29,7 @@ class Edit(NamedTuple):
     env: Mapping[str, str] = {}
     tool: str = ""
     steps: Sequence[Step] = ()
-    fix: str = ""  # What to put in the build file, where that is not the rule's usual fix.
+    lasting_fix: str = ""  # What to put in the build file, where that is not the rule's usual fix.
 
 
 class Remark(NamedTuple):

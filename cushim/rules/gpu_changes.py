@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from cushim.base.lean import Callable, NamedTuple, Sequence, re
+from cushim.argv.nvcc_args import gpu_pair
+from cushim.argv.parse import Arg
+from cushim.base.fast_stdlib import Callable, NamedTuple, Sequence, re
 from cushim.call.call import Call
 from cushim.call.choice.gpus import (
     chosen_target,
@@ -13,16 +15,14 @@ from cushim.call.choice.gpus import (
     serves,
     unserved,
 )
-from cushim.call.compilers.clang import clang_of
-from cushim.call.job.job import FrontEnd, Job, link_if_any
-from cushim.call.job.read import job_of
-from cushim.command.nvcc_words import gpu_pair
-from cushim.command.parse import Arg
+from cushim.call.clang.traits import clang_of
+from cushim.call.front_ends import job_of
+from cushim.call.job import FrontEnd, Job, link_if_any
 from cushim.cuda.gpus import digits, in_order, number, parse_gpu, runs_on
+from cushim.rules.args import gpu_words
 from cushim.rules.finding import Edit, change
 from cushim.rules.gpu_lists import can_be_dropped, is_destined, renamed
 from cushim.rules.rule import ADAPT, NARROW, Findings, Phase, on_compile, on_failure
-from cushim.rules.words import gpu_words
 
 _KINDS = {"sm": "cubin", "compute": "ptx", "lto": "lto"}
 
@@ -47,7 +47,7 @@ class Code(NamedTuple):
     cause="a list of GPUs has some that the toolkit or clang cannot serve",
     repair="drops those, unless one is the target; if only dropped ones are named, builds for the "
     "target",
-    fix="take those GPUs out of the build file",
+    lasting_fix="take those GPUs out of the build file",
     when=ADAPT,
 )
 def drop_unsupported_gpus(call: Call, job: Job) -> Findings:
@@ -67,7 +67,7 @@ def drop_unsupported_gpus(call: Call, job: Job) -> Findings:
     when=ADAPT,
     cause="the source uses a feature that the oldest GPUs of the command lack",
     repair="drops just those, unless one is the target",
-    fix="take those GPUs out of the build file",
+    lasting_fix="take those GPUs out of the build file",
 )
 def drop_gpus_without_a_feature(call: Call, output: str) -> Findings:
     from cushim.cuda.features import first_gpu_for
@@ -106,7 +106,7 @@ def drop_gpus_without_a_feature(call: Call, output: str) -> Findings:
     when=ADAPT,
     cause="a device link names a GPU that one of its objects was compiled without",
     repair="links for the other GPUs",
-    fix="take those GPUs out of the build file",
+    lasting_fix="take those GPUs out of the build file",
 )
 def drop_gpus_that_an_object_lacks(call: Call, job: Job) -> Findings:
     link = link_if_any(call) if job.kind == FrontEnd.NVCC else None
@@ -123,7 +123,7 @@ def drop_gpus_that_an_object_lacks(call: Call, job: Job) -> Findings:
     when=ADAPT,
     cause="the command builds only for other GPUs than the one that is set, or this machine's",
     repair="also builds for that GPU, unless the source then fails to compile",
-    fix="add that GPU to the build's own list",
+    lasting_fix="add that GPU to the build's own list",
 )
 def add_target_gpu(call: Call, job: Job) -> Findings:
     codes = _codes(call, job)
@@ -150,7 +150,7 @@ def add_target_gpu(call: Call, job: Job) -> Findings:
     when=NARROW,
     cause="the command builds for GPUs other than the target",
     repair="keeps only the code that serves the target, made from the same virtual GPU as before",
-    fix="name only that GPU in the build's own setting",
+    lasting_fix="name only that GPU in the build's own setting",
 )
 def narrow_gpus(call: Call, job: Job) -> Findings:
     codes, targets = _codes(call, job), destined_gpus(call)

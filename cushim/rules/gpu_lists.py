@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from cushim.base.cure import adapting
-from cushim.base.lean import Sequence
+from cushim.base.fast_stdlib import Sequence
 from cushim.call.call import Call
 from cushim.call.choice.gpus import (
     destined_gpus,
@@ -13,10 +13,10 @@ from cushim.call.choice.gpus import (
     obstacle,
     unserved,
 )
-from cushim.call.job.job import FrontEnd, Job
+from cushim.call.job import FrontEnd, Job
 from cushim.cuda.gpus import number, other_name
-from cushim.generated import bridges
 from cushim.machine.gpu import local_gpus
+from cushim.overlay import bridges
 from cushim.rules.finding import change, explain
 from cushim.rules.rule import Findings, Phase, on_compile
 from cushim.rules.steps.folders import bridge_of
@@ -25,7 +25,7 @@ from cushim.rules.steps.folders import bridge_of
 @on_compile(
     "unsupported-gpu",
     cause="the command names a GPU that the toolkit dropped, or that it or clang does not know",
-    fix="take that GPU out of the build file, or use a toolkit and compiler that serve it",
+    lasting_fix="take that GPU out of the build file, or use a toolkit and compiler that serve it",
 )
 def unsupported_gpu(call: Call, job: Job) -> Findings:
     if not (gpus := unserved(call, job)):
@@ -62,7 +62,7 @@ def renamed(call: Call, job: Job, gpu: str) -> str:
     Phase.REFINE,
     cause="CMake asks this machine what `native` means, and it has no GPU",
     repair="has CMake's test program answer with the GPU that was chosen",
-    fix="pass -DCMAKE_CUDA_ARCHITECTURES=NN",
+    lasting_fix="pass -DCMAKE_CUDA_ARCHITECTURES=NN",
 )
 def cmake_native(call: Call, job: Job) -> Findings:
     if not any(arg.value.endswith("/CMakeCUDACompilerABI.cu") for arg in call.command.sources):

@@ -4,15 +4,15 @@ from __future__ import annotations
 
 import os
 
+from cushim.argv.names import Family
+from cushim.argv.nvcc_args import before_each, for_tool
+from cushim.argv.parse import Command
 from cushim.base.files import under
 from cushim.call.call import Call
 from cushim.call.choice.toolkit import choice_of
-from cushim.call.job.job import FrontEnd
-from cushim.call.job.read import job_of
-from cushim.command.names import Family
-from cushim.command.nvcc_words import before_each, for_tool
-from cushim.command.parse import Command
-from cushim.cuda.signs import HEADER_PREFIXES, is_header_sign
+from cushim.call.front_ends import job_of
+from cushim.call.job import FrontEnd
+from cushim.cuda.markers import HEADER_PREFIXES, is_header_sign
 from cushim.rules.finding import change
 from cushim.rules.rule import HEADER_IS_MISSING, Findings, Phase, on_call
 from cushim.toolkit import abilities
@@ -28,7 +28,7 @@ from cushim.toolkit.wheels import with_wheels
     proof=HEADER_IS_MISSING,
     cause="a source includes a CUDA header that is in a toolkit, its CCCL or a wheel, off the path",
     repair="adds `-idirafter` with those folders",
-    fix="pass -I with the folders that the log names",
+    lasting_fix="pass -I with the folders that the log names",
     symptom=rf"error: '?({'|'.join(HEADER_PREFIXES)})[\w./]*(: No such file|' file not found)",
 )
 def cuda_headers(call: Call, command: Command) -> Findings:
@@ -48,7 +48,7 @@ def cuda_headers(call: Call, command: Command) -> Findings:
     folders = [folder for folder in (*every, *cccl) if os.path.realpath(folder) not in taken]
     if not folders:
         return
-    from cushim.call.job.sources import leads_into
+    from cushim.call.sources import leads_into
 
     if leads_into(call, folders, searched):
         words = before_each("-idirafter", folders)

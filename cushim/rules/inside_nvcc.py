@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import os
 
+from cushim.argv.parse import Command
 from cushim.base.context import NVCC_VARIABLES
 from cushim.call.call import Call
-from cushim.call.compilers.host import identify, supported_host
-from cushim.command.parse import Command
+from cushim.call.nvcc.host import identify, supported_host
 from cushim.machine.processes import ancestors
 from cushim.rules import nvcc_host
 from cushim.rules.finding import Edit
@@ -21,7 +21,7 @@ from cushim.toolkit.discover import toolkit_of
     Phase.PREPARE,
     cause="an nvcc that is named by its path runs a gcc that is too new for it",
     repair="runs an installed gcc that it supports",
-    fix=nvcc_host.nvcc_host_compiler.fix,
+    lasting_fix=nvcc_host.nvcc_host_compiler.lasting_fix,
 )
 def inner_host_compiler(call: Call, command: Command) -> Findings:
     outer = _outer(call, command, host=[])
@@ -41,7 +41,7 @@ def inner_host_compiler(call: Call, command: Command) -> Findings:
     nvcc_host.glibc_math.name,
     cause="an nvcc that is named by its path meets such a glibc",
     repair="gives the same header to the gcc that it runs",
-    fix=nvcc_host.glibc_math.fix,
+    lasting_fix=nvcc_host.glibc_math.lasting_fix,
 )
 def inner_glibc_math(call: Call, command: Command) -> Findings:
     if call.ctx.get("_HERE_") and (outer := _outer(call, command, host=["-ccbin", call.compiler])):

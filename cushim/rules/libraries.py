@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import os
 
+from cushim.argv.names import Family
+from cushim.argv.nvcc_args import linker_words
 from cushim.base.cure import Problem, problem
 from cushim.base.files import existing, find_in
 from cushim.binary.objects import exported
@@ -14,19 +16,17 @@ from cushim.call.choice.libraries import (
     library_in_toolkit,
     toolkits_for,
 )
-from cushim.call.job.pgi import in_gpu_mode
 from cushim.call.link.inputs import Library
 from cushim.call.link.needs import Link
-from cushim.command.names import Family
-from cushim.command.nvcc_words import linker_words
-from cushim.cuda import signs
-from cushim.cuda.signs import DRIVER_LIBRARIES, library_file_names, library_stem
+from cushim.call.pgi import in_gpu_mode
+from cushim.cuda import markers
+from cushim.cuda.markers import DRIVER_LIBRARIES, library_file_names, library_stem
 from cushim.machine.loader import expanded
+from cushim.rules.args import library_words
 from cushim.rules.finding import Edit, explain
 from cushim.rules.rule import LIBRARY_IS_MISSING, Finding, Findings, Phase, on_link
 from cushim.rules.run_paths import run_path_words
 from cushim.rules.steps.folders import bridge_of, view_of
-from cushim.rules.words import library_words
 from cushim.toolkit import advice
 from cushim.toolkit.discover import NO_TOOLKIT
 from cushim.toolkit.layout import shared_library
@@ -51,7 +51,7 @@ def _not_found(name: str, why: Problem) -> Finding:
     proof=LIBRARY_IS_MISSING,
     cause="the link cannot find a CUDA library that `-l` names",
     repair="adds the toolkit's folder, or a view with unversioned names, and an RPATH",
-    fix="pass -LROOT/lib64 and -Wl,-rpath, with the toolkit that the log names",
+    lasting_fix="pass -LROOT/lib64 and -Wl,-rpath, with the toolkit that the log names",
     symptom=r"(cannot find|unable to find library) -l:?(lib)?(cu(?!da\b)|nv(?!idia)|npp|nccl)\w+",
 )
 def cuda_libraries(call: Call, link: Link) -> Findings:
@@ -85,7 +85,7 @@ def cuda_libraries(call: Call, link: Link) -> Findings:
     proof=LIBRARY_IS_MISSING,
     cause="the link needs the driver's library, and this machine has no driver",
     repair="adds the toolkit's stub, or one made from its headers, with no RPATH to it",
-    fix="pass -LROOT/lib64/stubs -lcuda, and keep the stubs out of every RPATH",
+    lasting_fix="pass -LROOT/lib64/stubs -lcuda, and keep the stubs out of every RPATH",
     symptom=r"(cannot find|unable to find library) -l(cuda|nvidia-ml)\b",
 )
 def driver_stub(call: Call, link: Link) -> Findings:
@@ -105,7 +105,7 @@ def driver_stub(call: Call, link: Link) -> Findings:
     Phase.RUNTIME,
     cause="the link needs the driver's library, and does not name it",
     repair="adds the toolkit's stub, with no RPATH to it",
-    fix="pass -LROOT/lib64/stubs -lcuda",
+    lasting_fix="pass -LROOT/lib64/stubs -lcuda",
     symptom=r"lib(cuda|nvidia-ml)\.so\.1, needed by(?s:.*?)undefined ref"
     r"|undefined (reference to|symbol:) .?cu(Init|Ctx|Dev|Driver|Get|Mem|Module|Launch|Link|Stream"
     r"|Event|Func|Library|Tensor|Graph|Pointer|Occup|Array|Tex|Kernel|Ipc)\w*\b(?!\()",
@@ -127,8 +127,8 @@ def driver_calls(call: Call, link: Link) -> Findings:
     Phase.RUNTIME,
     cause="a shared library on the line needs a CUDA library that the linker cannot find",
     repair="adds that very library from a toolkit, with an RPATH",
-    fix="give that shared library an RPATH to the toolkit's libraries",
-    symptom=rf"lib({'|'.join(signs.CUDA_LIBRARY_PREFIXES)})\w*\.so[.\d]*, needed by .* not found"
+    lasting_fix="give that shared library an RPATH to the toolkit's libraries",
+    symptom=rf"lib({'|'.join(markers.CUDA_LIBRARY_PREFIXES)})\w*\.so[.\d]*, needed by .* not found"
     r"(?s:.*?)undefined ref",
 )
 def needed_libraries(call: Call, link: Link) -> Findings:
@@ -147,7 +147,7 @@ def needed_libraries(call: Call, link: Link) -> Findings:
     Phase.RUNTIME,
     cause="conda's linker looks below its own sysroot for what a CUDA library needs",
     repair="adds `-rpath-link` with the folders in which the loader will find those libraries",
-    fix="pass -Wl,-rpath-link with the system's and the toolkit's library folders",
+    lasting_fix="pass -Wl,-rpath-link with the system's and the toolkit's library folders",
     symptom=r"\.so[.\d]*, needed by .* not found(?s:.*?)undefined ref",
 )
 def conda_linker(call: Call, link: Link) -> Findings:
@@ -161,9 +161,9 @@ def conda_linker(call: Call, link: Link) -> Findings:
     for library in link.shared:
         folder, name = os.path.split(os.path.abspath(library.place[0]))
         folders += expanded(library.run_path, library.place[0])
-        if signs.is_cuda_library(name):
+        if markers.is_cuda_library(name):
             folders.append(folder)
-    folders += [*link.line.run_path, *existing(*signs.LOADER_FOLDERS)]
+    folders += [*link.line.run_path, *existing(*markers.LOADER_FOLDERS)]
     new = [folder for folder in dict.fromkeys(folders) if folder not in link.line.link_path]
     if link.shared and link.line.checks_libraries and new:
         words = linker_words(call.command, "-rpath-link", ":".join(new))

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import os
 
+from cushim.argv.names import Family
 from cushim.base.cure import problem
 from cushim.base.files import identity
 from cushim.binary import device
 from cushim.call.call import Call
 from cushim.call.link.needs import Link
-from cushim.command.names import Family
 from cushim.log.journal import STALE
 from cushim.rules.finding import REFUSAL, Remark, explain, note
 from cushim.rules.rule import NO_TRIAL, Findings, Phase, on_link
@@ -19,7 +19,7 @@ from cushim.rules.rule import NO_TRIAL, Findings, Phase, on_link
     "library-never-linked",
     Phase.DEVICE_LINK,
     cause="a shared library holds relocatable code that had no device link, and nvlink skips it",
-    fix="link that library with nvcc, or with -Wl,--no-undefined so that cushim device-links it",
+    lasting_fix="link that library with nvcc, or with -Wl,--no-undefined so that cushim device-links it",
     symptom=r"\.so[.\d]*: undefined reference to .__cudaRegisterLinkedBinary_",
 )
 def library_never_linked(call: Call, link: Link) -> Findings:
@@ -35,7 +35,7 @@ def library_never_linked(call: Call, link: Link) -> Findings:
     "stale-device-link",
     Phase.DEVICE_LINK,
     cause="a device-link object refers to an object that the link lacks or that was rebuilt since",
-    fix="make the device link depend on every relocatable object, and link them all",
+    lasting_fix="make the device link depend on every relocatable object, and link them all",
     symptom=r"undefined (reference to|symbol:) .?__fatbinwrap_(?!\w*cuda_device_runtime)",
 )
 def stale_device_link(call: Call, link: Link) -> Findings:
@@ -54,7 +54,7 @@ def stale_device_link(call: Call, link: Link) -> Findings:
     Phase.DEVICE_LINK,
     proof=NO_TRIAL,
     cause="objects hold OpenMP or SYCL device code, and another driver than theirs links them",
-    fix="link with the compiler and the offload options that made the objects",
+    lasting_fix="link with the compiler and the offload options that made the objects",
 )
 def offload_needs_clang(call: Call, link: Link) -> Findings:
     for carrier, option in ((device.OPENMP, "-fopenmp"), (device.SYCL, "-fsycl")):
@@ -71,7 +71,7 @@ def offload_needs_clang(call: Call, link: Link) -> Findings:
     Phase.PREPARE,
     proof=NO_TRIAL,
     cause="`--fix` changed the toolkit, and the build tool did not remake what the old one made",
-    fix="clean the build",
+    lasting_fix="clean the build",
 )
 def mixed_toolkits(call: Call, link: Link) -> Findings:
     lines = call.ctx.get(STALE).splitlines()

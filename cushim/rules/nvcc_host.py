@@ -4,17 +4,17 @@ from __future__ import annotations
 
 import os
 
+from cushim.argv.dialects import DEVICE_LINK, LINK, PREPROCESS, QUERY
+from cushim.argv.nvcc_args import standard_for_nvcc
+from cushim.argv.parse import CUDA, Command
 from cushim.base.cure import INSTALL, Cure, adapting
 from cushim.base.files import same_file
 from cushim.call.call import Call
 from cushim.call.choice.toolkit import nvcc_toolkit
-from cushim.call.compilers import nvcc_selftest
-from cushim.call.compilers.host import host_of, in_place_of_host, supported_host
-from cushim.call.compilers.nvcc_selftest import selftest
-from cushim.command.dialects import DEVICE_LINK, LINK, PREPROCESS, QUERY
-from cushim.command.nvcc_words import standard_for_nvcc
-from cushim.command.parse import CUDA, Command
-from cushim.generated import bridges
+from cushim.call.nvcc import nvcc_selftest
+from cushim.call.nvcc.host import host_of, in_place_of_host, supported_host
+from cushim.call.nvcc.nvcc_selftest import selftest
+from cushim.overlay import bridges
 from cushim.rules.finding import Edit, change, explain
 from cushim.rules.rule import ADAPT, ALWAYS_FAILS, Findings, Phase, on_call
 from cushim.rules.steps.folders import bridge_of
@@ -27,7 +27,7 @@ from cushim.toolkit.layout import Toolkit
     proof=ALWAYS_FAILS,
     cause="the host compiler is too new for the toolkit, has no C++ half, or is missing",
     repair="adds `-ccbin` with an installed one that works, unless the user chose",
-    fix="pass -ccbin with a supported compiler (CMake: CMAKE_CUDA_HOST_COMPILER)",
+    lasting_fix="pass -ccbin with a supported compiler (CMake: CMAKE_CUDA_HOST_COMPILER)",
 )
 def nvcc_host_compiler(call: Call, command: Command) -> Findings:
     preferred = call.settings.host_compiler
@@ -59,7 +59,7 @@ def nvcc_host_compiler(call: Call, command: Command) -> Findings:
     when=ADAPT,
     cause="`-ccbin` names a compiler that is not there, or that this nvcc cannot use",
     repair="puts an installed one that works in its place",
-    fix="correct -ccbin in the build file",
+    lasting_fix="correct -ccbin in the build file",
 )
 def replace_host_compiler(call: Call, command: Command) -> Findings:
     toolkit, fault, other = _host_fault(call, command) or (None, "", "")
@@ -67,7 +67,9 @@ def replace_host_compiler(call: Call, command: Command) -> Findings:
         named = {arg: ["-ccbin", other] for arg in command.all("-ccbin")}
         reason = _described(call, toolkit, fault)
         if behind_wrapper := in_place_of_host(call, other):
-            yield Edit(reason, env=behind_wrapper, fix=f"set {next(iter(behind_wrapper))}={other}")
+            yield Edit(
+                reason, env=behind_wrapper, lasting_fix=f"set {next(iter(behind_wrapper))}={other}"
+            )
         else:
             yield Edit(reason, add=() if named else ["-ccbin", other], replace=named)
 
@@ -78,7 +80,7 @@ def replace_host_compiler(call: Call, command: Command) -> Findings:
     when=ADAPT,
     cause="nvcc cannot read a recent libstdc++ in so old a C++ standard",
     repair="raises it to C++14",
-    fix="pass -std=c++14, or later",
+    lasting_fix="pass -std=c++14, or later",
 )
 def standard_of_the_library(call: Call, command: Command) -> Findings:
     toolkit = nvcc_toolkit(call) if _parses_cuda(command) else None
@@ -134,7 +136,7 @@ def _parses_cuda(command: Command) -> bool:
     proof=ALWAYS_FAILS,
     cause="glibc 2.41 or later declares math functions that the toolkit declares differently",
     repair="puts a mended copy of the toolkit's `crt/math_functions.h` first on the include path",
-    fix="use CUDA 13.2 or later",
+    lasting_fix="use CUDA 13.2 or later",
 )
 def glibc_math(call: Call, command: Command) -> Findings:
     toolkit = nvcc_toolkit(call) if _parses_cuda(command) else None
@@ -152,7 +154,7 @@ def glibc_math(call: Call, command: Command) -> Findings:
     "mixed-wheels",
     Phase.REFINE,
     cause="the wheels that make up nvcc are of different CUDA releases",
-    fix="install them together: pip install 'cuda-toolkit[nvcc,crt,nvvm]==13.N.*'",
+    lasting_fix="install them together: pip install 'cuda-toolkit[nvcc,crt,nvvm]==13.N.*'",
 )
 def mixed_wheels(call: Call, command: Command) -> Findings:
     toolkit = nvcc_toolkit(call) if _parses_cuda(command) else None

@@ -4,16 +4,16 @@ from __future__ import annotations
 
 import os
 
+from cushim.argv.dialects import LINK
 from cushim.call.call import Call
 from cushim.call.choice.gpus import target_of
 from cushim.call.choice.libraries import archive_release, too_old
 from cushim.call.choice.toolkit import nvcc_toolkit
-from cushim.call.compilers.host import links_as_c
-from cushim.call.job.nvcc import undefined_libdevice_functions
-from cushim.call.job.read import job_of
+from cushim.call.front_ends import job_of
 from cushim.call.link.inputs import find_library
 from cushim.call.link.needs import Link, newest_release
-from cushim.command.dialects import LINK
+from cushim.call.nvcc.arguments import undefined_libdevice_functions
+from cushim.call.nvcc.host import links_as_c
 from cushim.rules.finding import Edit, change, explain, note
 from cushim.rules.rule import NO_TRIAL, Findings, Phase, on_link
 from cushim.toolkit import abilities
@@ -24,7 +24,7 @@ from cushim.toolkit.rank import OLDER_MAJOR, fit
     "newer-objects",
     Phase.REFINE,
     cause="relocatable objects come from a newer CUDA than the one that links them",
-    fix="link with the toolkit that compiled the objects",
+    lasting_fix="link with the toolkit that compiled the objects",
     symptom=r"nvlink (error|fatal)\s*: (Uncompress failed|Input file .* newer than toolkit)",
 )
 def newer_objects(call: Call, link: Link) -> Findings:
@@ -44,7 +44,7 @@ def newer_objects(call: Call, link: Link) -> Findings:
     Phase.REFINE,
     cause="a `-L` leads nvcc to a newer toolkit's libcudadevrt.a, which its nvlink cannot read",
     repair="puts the folder of nvcc's own libraries first",
-    fix="take the other toolkit's folder out of -L",
+    lasting_fix="take the other toolkit's folder out of -L",
     symptom=r"nvlink error\s*: Uncompress failed",
 )
 def nvcc_cudadevrt(call: Call, link: Link) -> Findings:
@@ -64,7 +64,7 @@ def nvcc_cudadevrt(call: Call, link: Link) -> Findings:
     proof=NO_TRIAL,
     cause="objects hold only LTO IR, and the link lacks `-dlto`",
     repair="adds `-dlto`",
-    fix="pass -dlto to the link",
+    lasting_fix="pass -dlto to the link",
 )
 def nvcc_dlto(call: Call, link: Link) -> Findings:
     module = next((module for module in link.unlinked if module.only_lto), None)
@@ -78,7 +78,7 @@ def nvcc_dlto(call: Call, link: Link) -> Findings:
     proof=NO_TRIAL,
     cause="PTX or an object reaches the device link with `__nv_*` functions undefined",
     repair="compiles just those from libdevice with libNVVM, and hands them to nvlink",
-    fix="run `cushim libdevice` on the PTX, or link libdevice into the IR that it came from",
+    lasting_fix="run `cushim libdevice` on the PTX, or link libdevice into the IR that it came from",
 )
 def libdevice_ptx(call: Call, link: Link) -> Findings:
     toolkit, job = nvcc_toolkit(call), job_of(call)
@@ -97,7 +97,7 @@ def libdevice_ptx(call: Call, link: Link) -> Findings:
     Phase.RUNTIME,
     cause="`-ccbin` names a C driver, so nvcc's link lacks the C++ runtime",
     repair="adds `-lstdc++` and `-lm`, as g++ would",
-    fix="name the C++ driver in -ccbin",
+    lasting_fix="name the C++ driver in -ccbin",
     symptom=r"undefined (reference to|symbol:) .?(operator (new|delete)|__gxx_personality|__cxa_"
     r"|std::|vtable for __cxxabiv1|(sqrt|pow|exp|log\d*|a?(sin|cos|tan)h?|floor|ceil|fmod"
     r"|round)f?\b)",

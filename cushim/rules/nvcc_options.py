@@ -2,22 +2,22 @@
 
 from __future__ import annotations
 
+from cushim.argv.dialects import LINK
+from cushim.argv.nvcc_args import host_arguments
+from cushim.argv.parse import CUDA
 from cushim.call.call import Call
-from cushim.call.job.job import Job
-from cushim.call.job.nvcc import rejected_arguments
-from cushim.command.dialects import LINK
-from cushim.command.nvcc_words import host_arguments
-from cushim.command.parse import CUDA
+from cushim.call.job import Job
+from cushim.call.nvcc.arguments import rejected_arguments
+from cushim.rules.args import name_the_target
 from cushim.rules.finding import Edit, change
 from cushim.rules.rule import ALWAYS_FAILS, Findings, Phase, on_compile
-from cushim.rules.words import name_the_target
 
 
 @on_compile(
     "nvcc-arch",
     cause="nvcc names no GPU, or `native` meets none, so it builds or links for its default",
     repair="adds `-arch` with the objects' GPUs or the target GPU",
-    fix="pass the same -arch=sm_NN to every compile and link",
+    lasting_fix="pass the same -arch=sm_NN to every compile and link",
 )
 def nvcc_arch(call: Call, job: Job) -> Findings:
     return name_the_target(call, job)
@@ -29,7 +29,7 @@ def nvcc_arch(call: Call, job: Job) -> Findings:
     proof=ALWAYS_FAILS,
     cause="nvcc rejects a host argument, such as `-fPIC`, `-Wl,...` or `libfoo.so.1`",
     repair="forwards it intact through `-Xcompiler` or `-Xlinker`",
-    fix="pass it through -Xcompiler or -Xlinker",
+    lasting_fix="pass it through -Xcompiler or -Xlinker",
 )
 def nvcc_host_arguments(call: Call, _job: Job) -> Findings:
     if not call.asks_about_options and (rejected := rejected_arguments(call)):
@@ -41,13 +41,13 @@ def nvcc_host_arguments(call: Call, _job: Job) -> Findings:
     "nvcc-rdc",
     cause="a kernel launches a kernel, which needs relocatable device code",
     repair="adds `-rdc=true`, when the command also links and the launch is not in a header",
-    fix="pass -rdc=true (CMake: CUDA_SEPARABLE_COMPILATION)",
+    lasting_fix="pass -rdc=true (CMake: CUDA_SEPARABLE_COMPILATION)",
 )
 def nvcc_rdc(call: Call, _job: Job) -> Findings:
     command = call.command
     if command.mode != LINK or command.has("-rdc", "-ewp", "-nodlink", "-dlto"):
         return
-    from cushim.call.job.sources import launches_from_device
+    from cushim.call.sources import launches_from_device
 
     for arg in command.inputs(CUDA):
         if launches_from_device(arg.value):

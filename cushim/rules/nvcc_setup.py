@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import os
 
+from cushim.argv.dialects import DEVICE_LINK, LINK, QUERY
+from cushim.argv.parse import Command
 from cushim.base.files import same_file
 from cushim.call.call import Call
 from cushim.call.choice.toolkit import nvcc_toolkit
-from cushim.call.job.nvcc import unreachable_library
-from cushim.command.dialects import DEVICE_LINK, LINK, QUERY
-from cushim.command.parse import Command
+from cushim.call.nvcc.arguments import unreachable_library
 from cushim.rules.finding import Edit, change
 from cushim.rules.rule import Findings, Phase, on_call
 from cushim.rules.steps.folders import view_of
@@ -24,7 +24,7 @@ from cushim.toolkit.wheels import components_of
     Phase.SPELL,
     cause="a toolkit is installed, but no nvcc is on PATH",
     repair="runs that toolkit's nvcc",
-    fix="put the toolkit's bin folder on PATH",
+    lasting_fix="put the toolkit's bin folder on PATH",
 )
 def offer_nvcc(call: Call, _command: Command) -> Findings:
     if call.offered:
@@ -36,7 +36,7 @@ def offer_nvcc(call: Call, _command: Command) -> Findings:
     Phase.SPELL,
     cause="nvcc runs through a lone link, and looks for its toolkit beside the link",
     repair="runs nvcc by its real path",
-    fix="put the toolkit's bin folder on PATH, not a link to nvcc",
+    lasting_fix="put the toolkit's bin folder on PATH, not a link to nvcc",
 )
 def nvcc_symlink(call: Call, command: Command) -> Findings:
     if command.mode != QUERY and abilities.is_lone_link(call.compiler):
@@ -48,7 +48,7 @@ def nvcc_symlink(call: Call, command: Command) -> Findings:
     "nvcc-view",
     cause="nvcc cannot find its own libraries, as in NVIDIA's wheels, which have lib and no lib64",
     repair="runs nvcc from a view of its toolkit",
-    fix="run nvcc from the root that `cushim toolkit` prints, or pass -L with the wheels' lib",
+    lasting_fix="run nvcc from the root that `cushim toolkit` prints, or pass -L with the wheels' lib",
 )
 def nvcc_view(call: Call, command: Command) -> Findings:
     toolkit = nvcc_toolkit(call) if command.mode in (LINK, DEVICE_LINK) else None
@@ -75,7 +75,7 @@ def nvcc_view(call: Call, command: Command) -> Findings:
     Phase.PREPARE,
     cause="CMake asks nvcc for its toolkit, whose folder lacks `libcudart.so` or its components",
     repair="runs nvcc from a view of its toolkit, which CMake then takes for the root",
-    fix="give CMake the root that `cushim toolkit` prints",
+    lasting_fix="give CMake the root that `cushim toolkit` prints",
 )
 def root_for_cmake(call: Call, command: Command) -> Findings:
     asks = command.has("-v") and any(
@@ -102,7 +102,7 @@ def _running(call: Call, nvcc: str, reason: str) -> Edit:
     "nvcc-view",
     cause="`-isystem` names a view's headers, and nvcc's own `-I` of the real ones comes first",
     repair="adds `-isystem` with the real folder, so that its headers give no warnings",
-    fix="pass -isystem with the toolkit's own include folder",
+    lasting_fix="pass -isystem with the toolkit's own include folder",
 )
 def system_headers(call: Call, command: Command) -> Findings:
     named = command.values("-isystem")

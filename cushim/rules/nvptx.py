@@ -4,18 +4,18 @@ from __future__ import annotations
 
 from cushim.call.call import Call
 from cushim.call.choice.toolkit import choice_of
-from cushim.call.job.job import Job
-from cushim.call.job.sources import links_bitcode_into_ir, wants_libdevice
+from cushim.call.job import Job
+from cushim.call.sources import links_bitcode_into_ir, wants_libdevice
+from cushim.rules.args import name_the_target
 from cushim.rules.finding import Edit, change
 from cushim.rules.rule import Findings, on_compile
-from cushim.rules.words import name_the_target
 
 
 @on_compile(
     "nvptx-arch",
     cause="`--target=nvptx64` names no GPU, and ptxas needs one",
     repair="adds `-march` with the target GPU",
-    fix="pass -march=sm_NN",
+    lasting_fix="pass -march=sm_NN",
 )
 def nvptx_arch(call: Call, job: Job) -> Findings:
     return name_the_target(call, job)
@@ -25,7 +25,7 @@ def nvptx_arch(call: Call, job: Job) -> Findings:
     "libdevice-ir",
     cause="LLVM IR calls `__nv_*` functions, and clang links libdevice only into CUDA source",
     repair="links in those functions, in a step of its own for clang 16 and older",
-    fix="pass -Xclang -mlink-builtin-bitcode -Xclang libdevice.10.bc, or run llvm-link first",
+    lasting_fix="pass -Xclang -mlink-builtin-bitcode -Xclang libdevice.10.bc, or run llvm-link first",
 )
 def libdevice_ir(call: Call, job: Job) -> Findings:
     command, toolkit = call.command, choice_of(call, job).toolkit

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import os
 
+from cushim.argv.nvcc_args import before_each, standard_for_nvcc
 from cushim.base.files import under
 from cushim.call.call import Call
 from cushim.call.choice.toolkit import choice_of
-from cushim.call.job.read import job_of
-from cushim.command.nvcc_words import before_each, standard_for_nvcc
+from cushim.call.front_ends import job_of
 from cushim.cuda.components import component_of
-from cushim.cuda.spellings import names_in, no_header
+from cushim.cuda.error_patterns import names_in, no_header
 from cushim.rules.finding import Edit, change
 from cushim.rules.headers import meant_by_host_compile
 from cushim.rules.rule import ADAPT, Findings, Phase, on_failure
@@ -33,10 +33,10 @@ _NEEDS_STANDARD = (
     cause="the source uses a name or an old form that CUDA 13 removed: `cudaThreadSynchronize`, "
     "`cub::Max`, `cudaDeviceProp::clockRate`, `cuCtxCreate` with three arguments",
     repair="defines it by what it stood for",
-    fix="port the source to CUDA 13",
+    lasting_fix="port the source to CUDA 13",
 )
 def removed_aliases(call: Call, output: str) -> Findings:
-    from cushim.generated.compat import forms
+    from cushim.overlay.compat import forms
     from cushim.rules.steps.text_edits import with_text_edit
 
     if not (toolkit := _toolkit(call)):
@@ -47,7 +47,7 @@ def removed_aliases(call: Call, output: str) -> Findings:
             continue
         reason = f"{abilities.label(toolkit)} no longer has {', '.join(map(form.title, names))}"
         ports = "; ".join(dict.fromkeys(form.ports[name] for name in names))
-        edit = Edit(reason, add=forms.macros(form, names), fix=ports)
+        edit = Edit(reason, add=forms.macros(form, names), lasting_fix=ports)
         if form.header:
             folder, step = bridge_of(call.ctx, forms.headers(form))
             edit = edit._replace(first=[f"-I{folder}"], steps=[step])
@@ -60,10 +60,10 @@ def removed_aliases(call: Call, output: str) -> Findings:
     when=ADAPT,
     cause="the source uses a name whose standard or Thrust header is no longer implied by another",
     repair="includes that header, after the source's own macros",
-    fix="include that header in the source",
+    lasting_fix="include that header in the source",
 )
 def implied_headers(call: Call, output: str) -> Findings:
-    from cushim.call.job.includes import following, place_for
+    from cushim.call.includes import following, place_for
     from cushim.cuda import implied
 
     if not (toolkit := _toolkit(call)):
@@ -72,7 +72,7 @@ def implied_headers(call: Call, output: str) -> Findings:
     foreign = [*with_wheels(toolkit).includes, f"{os.path.dirname(call.compiler)}/../"]
     for header, names in implied.lacking(output).items():
         reason = f"the source uses {', '.join(names)} without <{header}>"
-        edit = Edit(reason, fix=f"include <{header}> in the source")
+        edit = Edit(reason, lasting_fix=f"include <{header}> in the source")
         place = place_for(call, names, foreign)
         if place and place.header:
             folder, step = bridge_of(call.ctx, following(place, header))
@@ -87,7 +87,7 @@ def implied_headers(call: Call, output: str) -> Findings:
     when=ADAPT,
     cause="the build asks for a C++ standard that is too old for Thrust, CUB or PyTorch",
     repair="raises it to the one that their headers ask for",
-    fix="pass a later -std (CMake: CMAKE_CUDA_STANDARD)",
+    lasting_fix="pass a later -std (CMake: CMAKE_CUDA_STANDARD)",
 )
 def cxx_standard(call: Call, output: str) -> Findings:
     args = call.command.all("-std", "--std")
@@ -99,7 +99,7 @@ def cxx_standard(call: Call, output: str) -> Findings:
             f"the headers need C++{year}",
             add=() if args else [word],
             replace={arg: [word] for arg in args},
-            fix=f"pass -std=c++{year} (CMake: CMAKE_CUDA_STANDARD)",
+            lasting_fix=f"pass -std=c++{year} (CMake: CMAKE_CUDA_STANDARD)",
         )
 
 
@@ -109,7 +109,7 @@ def cxx_standard(call: Call, output: str) -> Findings:
     when=ADAPT,
     cause="a host compile includes a CUDA header with no `-I`, as if CUDA were in `/usr/include`",
     repair="adds `-idirafter` with the toolkit's folders",
-    fix="pass -I with the toolkit's include folder",
+    lasting_fix="pass -I with the toolkit's include folder",
 )
 def unnamed_headers(call: Call, output: str) -> Findings:
     wanted = [name for name in names_in(output, no_header(r"[\w./+-]+")) if component_of(name)]

@@ -4,21 +4,21 @@ from __future__ import annotations
 
 import os
 
+from cushim.argv.parse import Arg
 from cushim.base.files import find_in, same_file
 from cushim.call.call import Call
-from cushim.call.choice.clang_search import outdates_openmp_runtime
 from cushim.call.choice.gpus import target_of
 from cushim.call.choice.toolkit import choice_of
-from cushim.call.compilers.clang import clang_of
-from cushim.call.compilers.openmp import host_runtime, runtime_for
-from cushim.call.job.job import Job, link_if_any, openmp_targets
-from cushim.command.parse import Arg
+from cushim.call.clang.clang_search import outdates_openmp_runtime
+from cushim.call.clang.openmp import host_runtime, runtime_for
+from cushim.call.clang.traits import clang_of
+from cushim.call.job import Job, link_if_any, openmp_targets
 from cushim.cuda.gpus import NATIVE
 from cushim.machine.loader import loader_finds
+from cushim.rules.args import gpu_words, name_the_target
 from cushim.rules.finding import Edit, change, explain, note
 from cushim.rules.rule import Findings, Phase, on_compile
 from cushim.rules.run_paths import run_path_words
-from cushim.rules.words import gpu_words, name_the_target
 from cushim.toolkit.abilities import NVLINK, label
 
 _RUNTIME_OPTION = "--libomptarget-nvptx-bc-path"
@@ -28,7 +28,7 @@ _RUNTIME_OPTION = "--libomptarget-nvptx-bc-path"
     "openmp-arch",
     cause="OpenMP offload names no GPU on a machine with none, or in a spelling that is not heeded",
     repair="names the GPU as this clang wants it; a lone `native` may mean AMD, so needs `arch`",
-    fix="pass --offload-arch=sm_NN (clang 14: -Xopenmp-target -march=sm_NN)",
+    lasting_fix="pass --offload-arch=sm_NN (clang 14: -Xopenmp-target -march=sm_NN)",
 )
 def openmp_arch(call: Call, job: Job) -> Findings:
     major = clang_of(call).major
@@ -54,7 +54,7 @@ def _offloads(call: Call, job: Job) -> bool:
     "openmp-runtime",
     cause="clang misses its own OpenMP device runtime, or LIBRARY_PATH leads to a stale one",
     repair=f"adds `{_RUNTIME_OPTION}` with a sound one",
-    fix=f"pass {_RUNTIME_OPTION}=LLVM/lib, or install this clang's libomp development package",
+    lasting_fix=f"pass {_RUNTIME_OPTION}=LLVM/lib, or install this clang's libomp development package",
 )
 def openmp_runtime(call: Call, job: Job) -> Findings:
     clang = clang_of(call)
@@ -78,7 +78,7 @@ def openmp_runtime(call: Call, job: Job) -> Findings:
 @on_compile(
     "openmp-newer-toolkit",
     cause="before LLVM 21, the OpenMP runtime cannot load CUDA 13's code, and runs it on the host",
-    fix="use CUDA 12, or clang 21 or later",
+    lasting_fix="use CUDA 12, or clang 21 or later",
 )
 def openmp_newer_toolkit(call: Call, job: Job) -> Findings:
     toolkit = choice_of(call, job).toolkit
@@ -93,7 +93,7 @@ def openmp_newer_toolkit(call: Call, job: Job) -> Findings:
     "openmp-link",
     cause="the objects hold OpenMP device code, and the link has no offload options",
     repair="adds `-fopenmp` and the objects' GPUs",
-    fix="give the link the same -fopenmp and --offload-arch as the compiles",
+    lasting_fix="give the link the same -fopenmp and --offload-arch as the compiles",
 )
 def openmp_link(call: Call, job: Job) -> Findings:
     command = call.command
@@ -110,7 +110,7 @@ def openmp_link(call: Call, job: Job) -> Findings:
     Phase.LOAD,
     cause="clang links libomptarget from its own folder, where the loader does not look",
     repair="adds an RPATH to that folder",
-    fix="pass -Wl,-rpath,LLVM/lib",
+    lasting_fix="pass -Wl,-rpath,LLVM/lib",
 )
 def openmp_run_path(call: Call, _job: Job) -> Findings:
     link = link_if_any(call)

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
+from cushim.argv.parse import CUDA
 from cushim.base.text import dotted, numbers
 from cushim.binary.device import RELOCATABLE
+from cushim.call import pgi
 from cushim.call.call import Call
-from cushim.call.job import pgi
 from cushim.call.link.inputs import path_of
 from cushim.call.link.needs import Link
-from cushim.command.parse import CUDA
 from cushim.rules.finding import Edit, change, note
 from cushim.rules.rule import NO_TRIAL, Findings, Phase, on_link
 
@@ -21,7 +21,7 @@ _PAIRED_BEFORE = (17,)  # The one confirmed cure of that time had both options.
     Phase.PREPARE,
     cause="a PGI or HPC SDK link of CUDA objects lacks `-Mcuda` or `-cuda`",
     repair="adds the one that this release takes, and before PGI 17 also `-pgf90libs`",
-    fix="pass -cuda (before 20.7: -Mcuda) to the link",
+    lasting_fix="pass -cuda (before 20.7: -Mcuda) to the link",
     symptom=r"undefined reference to .(Mcuda_compiled|__pgiLaunchKernel|__pgi_cuda_)"
     r"|(?s:__(fatbinwrap|cudaRegisterLinkedBinary)_.{0,2000}?pgacclnk)",
 )
@@ -40,7 +40,7 @@ def pgi_cuda(call: Call, link: Link) -> Findings:
     Phase.SPELL,
     cause="objects hold OpenACC device code, and the link lacks `-acc`",
     repair="adds `-acc`",
-    fix="pass -acc to the link",
+    lasting_fix="pass -acc to the link",
     symptom=r"undefined reference to .__pgi_uacc_",
 )
 def pgi_acc(call: Call, link: Link) -> Findings:
@@ -53,7 +53,7 @@ def pgi_acc(call: Call, link: Link) -> Findings:
     Phase.PREPARE,
     cause="a C or C++ driver links Fortran objects without their runtime",
     repair="adds `-fortranlibs`, or before 20.7 `-pgf90libs`",
-    fix="pass -fortranlibs (before 20.7: -pgf90libs) to the link",
+    lasting_fix="pass -fortranlibs (before 20.7: -pgf90libs) to the link",
     symptom=r"undefined reference to .pgf90_",
 )
 def pgi_fortran_runtime(call: Call, link: Link) -> Findings:
@@ -69,7 +69,7 @@ def pgi_fortran_runtime(call: Call, link: Link) -> Findings:
     proof=NO_TRIAL,
     cause="with `-cuda` the HPC SDK puts cudadevrt last, and fails on a copy before device code",
     repair="removes that `-lcudadevrt`",
-    fix="take -lcudadevrt out of a link that has -cuda",
+    lasting_fix="take -lcudadevrt out of a link that has -cuda",
 )
 def pgi_cudadevrt(call: Call, link: Link) -> Findings:
     named = [library.item.arg for library in link.named("cudadevrt")]
@@ -89,7 +89,7 @@ def pgi_cudadevrt(call: Call, link: Link) -> Findings:
     Phase.REFINE,
     proof=NO_TRIAL,
     cause="objects are newer than the bundled toolkit, or the build ran a device link of its own",
-    fix="compile with the bundled nvcc, and leave the device link to the driver",
+    lasting_fix="compile with the bundled nvcc, and leave the device link to the driver",
 )
 def pgi_doubts(call: Call, link: Link) -> Findings:
     bundled = pgi.bundled_versions(call)

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from cushim.base.lean import re
+from cushim.argv.dialects import PREPROCESS
+from cushim.argv.parse import Arg, Command
+from cushim.base.fast_stdlib import re
 from cushim.binary.device import RELOCATABLE
+from cushim.call import pgi
 from cushim.call.call import Call
-from cushim.call.job import pgi
-from cushim.call.job.job import link_if_any
-from cushim.command.dialects import PREPROCESS
-from cushim.command.parse import Arg, Command
+from cushim.call.job import link_if_any
 from cushim.cuda.gpus import number
 from cushim.machine.gpu import has_driver
 from cushim.rules.finding import Edit, change, note
@@ -20,7 +20,7 @@ from cushim.rules.rule import Findings, Phase, on_call
     Phase.SPELL,
     cause="a recent HPC SDK rejects `-Mcuda`, `-Mcudalib` or `-ta`",
     repair="respells them as `-cuda`, `-cudalib`, `-acc` and `-gpu`",
-    fix="write -cuda, -cudalib=, -acc=gpu and -gpu=",
+    lasting_fix="write -cuda, -cudalib=, -acc=gpu and -gpu=",
 )
 def pgi_spelling(call: Call, command: Command) -> Findings:
     for arg in command.all("-Mcuda", "-Mcudalib", "-ta"):
@@ -45,7 +45,7 @@ def _respelt(arg: Arg) -> list[str]:
     "pgi-gpu",
     cause="the command names no GPU, so the driver's device link may miss the objects' code",
     repair="adds the objects' GPUs and toolkit, or the GPU that the user set",
-    fix="pass -gpu=ccNN (before 20.7: -ta=tesla:ccNN or -Mcuda=ccNN) to compiles and links",
+    lasting_fix="pass -gpu=ccNN (before 20.7: -ta=tesla:ccNN or -Mcuda=ccNN) to compiles and links",
 )
 def pgi_gpu(call: Call, command: Command) -> Findings:
     link = link_if_any(call)
@@ -70,7 +70,7 @@ def pgi_gpu(call: Call, command: Command) -> Findings:
     Phase.REFINE,
     cause="with no driver to ask, the HPC SDK looks for a toolkit that it did not bundle",
     repair="adds `cudaX.Y` to `-gpu`, naming the one bundled toolkit",
-    fix="pass -gpu=cudaX.Y, or set NVHPC_CUDA_HOME",
+    lasting_fix="pass -gpu=cudaX.Y, or set NVHPC_CUDA_HOME",
 )
 def pgi_toolkit(call: Call, command: Command) -> Findings:
     if not pgi.in_gpu_mode(command) or pgi.names_toolkit(call) or has_driver(call.ctx):

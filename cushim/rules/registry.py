@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import sys
 
+from cushim.argv.dialects import DEVICE_LINK, FOR_NVCC, LINK, QUERY
+from cushim.argv.names import Family
 from cushim.base.context import Context
-from cushim.base.lean import Iterator
+from cushim.base.fast_stdlib import Iterator
 from cushim.call.call import Call, once
-from cushim.call.job.job import FrontEnd
-from cushim.call.job.read import job_of
-from cushim.command.dialects import DEVICE_LINK, FOR_NVCC, LINK, QUERY
-from cushim.command.names import Family
-from cushim.cuda.signs import NVCC_TEMPORARY
+from cushim.call.front_ends import job_of
+from cushim.call.job import FrontEnd
+from cushim.cuda.markers import NVCC_TEMPORARY
 from cushim.rules.rule import Rule
 from cushim.settings.load import Settings, load
 
@@ -32,7 +32,7 @@ FAMILIES = {
     "inside_nvcc": "An nvcc that is named by its path",
     "headers": "Headers",
     "old_sources": "Sources written for an older CUDA",
-    "lent_paths": "Paths that do not exist",
+    "path_aliases": "Paths that do not exist",
     "pgi_options": "PGI and HPC SDK options",
     "pgi_links": "PGI and HPC SDK links",
     "link_faults": "Links that cannot be repaired",
@@ -104,7 +104,7 @@ def _families(call: Call) -> list[str]:
     if call.command.sources and call.family != Family.PGI:
         families += ["headers"]
     if mode != QUERY and call.family != Family.PGI and _is_asked_for_more(call):
-        families += ["old_sources", "lent_paths"] if call.command.sources else []
+        families += ["old_sources", "path_aliases"] if call.command.sources else []
         families += ["gpu_changes"] if job else []
     if mode == LINK and not (job and job.kind == FrontEnd.NVPTX):
         families += [*_FOR_LINK.get(call.family, _FOR_HOST_LINK), "libraries", "run_paths"]

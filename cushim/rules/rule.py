@@ -2,11 +2,19 @@
 
 from __future__ import annotations
 
-from cushim.base.lean import Callable, Generic, Iterable, Iterator, NamedTuple, TypeVar, Union
+from cushim.argv.parse import Command
+from cushim.base.fast_stdlib import (
+    Callable,
+    Generic,
+    Iterable,
+    Iterator,
+    NamedTuple,
+    TypeVar,
+    Union,
+)
 from cushim.call.call import Call
-from cushim.call.job.job import Job, link_if_any
-from cushim.call.job.read import job_of
-from cushim.command.parse import Command
+from cushim.call.front_ends import job_of
+from cushim.call.job import Job, link_if_any
 from cushim.rules.finding import Edit, Remark
 from cushim.settings.load import Settings
 
@@ -40,7 +48,7 @@ class Rule(NamedTuple):
     proof: int
     when: str  # ALWAYS, or the setting that switches it on.
     cause: str
-    fix: str  # What to put in the build file, so that the rule is no longer needed.
+    lasting_fix: str  # What to put in the build file, so that the rule is no longer needed.
     symptom: str = ""  # A pattern in the output of its trial, if it has one.
     repair: str = ""  # Empty for a rule that only explains.
 
@@ -65,7 +73,7 @@ class RuleDecorator(Generic[Subject]):
         phase: int = Phase.CHOOSE,
         *,
         cause: str,
-        fix: str,
+        lasting_fix: str,
         repair: str = "",
         symptom: str = "",
         proof: int = 0,
@@ -80,7 +88,7 @@ class RuleDecorator(Generic[Subject]):
                 subject = self.subject_of(call)
                 return () if subject is None else function(call, subject)
 
-            return Rule(name, find, phase, proof, when, cause, fix, symptom, repair)
+            return Rule(name, find, phase, proof, when, cause, lasting_fix, symptom, repair)
 
         return as_rule
 

@@ -4,15 +4,15 @@ from __future__ import annotations
 
 import os
 
+from cushim.argv.linker import run_path_args
+from cushim.argv.nvcc_args import linker_words
+from cushim.base.fast_stdlib import Sequence, re
 from cushim.base.files import find_in, listing
 from cushim.base.folders import in_data_folder
-from cushim.base.lean import Sequence, re
 from cushim.call.call import Call
 from cushim.call.link.inputs import find_library
 from cushim.call.link.needs import Link
-from cushim.command.linker import run_path_args
-from cushim.command.nvcc_words import linker_words
-from cushim.cuda.signs import DRIVER_LIBRARIES, LOADER_FOLDERS, is_cuda_library, library_stem
+from cushim.cuda.markers import DRIVER_LIBRARIES, LOADER_FOLDERS, is_cuda_library, library_stem
 from cushim.machine.loader import loader_finds
 from cushim.machine.processes import ancestors
 from cushim.rules.finding import Edit
@@ -71,7 +71,7 @@ def _words(call: Call, link: Link, folders: Sequence[str]) -> list[str]:
     proof=NO_TRIAL,
     cause="a library or an RPATH is in one of cushim's folders, on which nothing may depend",
     repair="gives the RPATH the library's real folder",
-    fix="pass -Wl,-rpath with the toolkit's library folder",
+    lasting_fix="pass -Wl,-rpath with the toolkit's library folder",
 )
 def run_path(call: Call, link: Link) -> Findings:
     command = call.command
@@ -108,7 +108,7 @@ def run_path(call: Call, link: Link) -> Findings:
     when=ADAPT,
     cause="the link finds a shared CUDA library where the loader will not look",
     repair="adds an RPATH to its folder",
-    fix="pass -Wl,-rpath with that folder, or set LD_LIBRARY_PATH",
+    lasting_fix="pass -Wl,-rpath with that folder, or set LD_LIBRARY_PATH",
 )
 def library_run_path(call: Call, link: Link) -> Findings:
     others = [path for path in shared_libraries(call, link) if not _is_gathered(call, path)]

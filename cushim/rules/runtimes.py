@@ -5,13 +5,13 @@ from __future__ import annotations
 from cushim.binary.objects import exported
 from cushim.call.call import Call
 from cushim.call.choice.libraries import cuda_is_meant, too_old, toolkit_for
-from cushim.call.compilers.driver import driver_of
-from cushim.call.job.read import job_of
+from cushim.call.driver import driver_of
+from cushim.call.front_ends import job_of
 from cushim.call.link.needs import Link
+from cushim.rules.args import library_words
 from cushim.rules.finding import Edit, explain, note
 from cushim.rules.rule import Findings, Phase, on_link
 from cushim.rules.run_paths import UNDER_STATIC_RUNTIME, run_path_words
-from cushim.rules.words import library_words
 from cushim.toolkit import abilities, advice
 from cushim.toolkit.discover import NO_TOOLKIT
 from cushim.toolkit.rank import NEWER_MAJOR, OLDER_MAJOR, fit
@@ -24,7 +24,7 @@ _OFFLOAD_LINKS = ("--offload-link", "--offload-new-driver")
     Phase.RUNTIME,
     cause="the link lacks the CUDA runtime, or has it before the objects that need it",
     repair="adds the runtime of the toolkit that made the objects, or repeats the user's",
-    fix="put -LROOT/lib64 -lcudart_static (or -lcudart) after the objects",
+    lasting_fix="put -LROOT/lib64 -lcudart_static (or -lcudart) after the objects",
     symptom=r"undefined (reference to( symbol)?|symbol:) "
     r".?(cuda[A-Z]|__cuda(?!RegisterLinkedBinary)\w+)",
 )
@@ -72,7 +72,7 @@ def _from_toolkit(call: Call, link: Link, wanted: set[str]) -> Findings:
     Phase.RUNTIME,
     cause="a shared library leaves the CUDA runtime to the program, and a static one is hidden",
     repair="adds the shared runtime ahead of any static one, with an RPATH",
-    fix="link the program with -lcudart, not -lcudart_static",
+    lasting_fix="link the program with -lcudart, not -lcudart_static",
     symptom=r"hidden symbol .\w*cuda\w+. in .* is referenced by DSO"
     r"|\.so[.\d]*: undefined reference to .(cuda[A-Z]|__cuda(?!RegisterLinkedBinary))\w*\b(?!@)",
 )
@@ -93,7 +93,7 @@ def shared_runtime(call: Call, link: Link) -> Findings:
     Phase.RUNTIME,
     cause="CUDA objects need the C++ runtime, which a C or Fortran driver does not link",
     repair="adds `-lstdc++` and `-lm`, as g++ would",
-    fix="put -lstdc++ after the objects, or link with a C++ driver",
+    lasting_fix="put -lstdc++ after the objects, or link with a C++ driver",
     symptom=r"undefined (reference to|symbol:) "
     r".?(__cxa_guard_|__gxx_personality|std::|operator (new|delete))",
 )

@@ -5,19 +5,19 @@ from __future__ import annotations
 from cushim.binary import device
 from cushim.call.call import Call
 from cushim.call.choice.gpus import target_of
-from cushim.call.job import sycl
-from cushim.call.job.job import Job, link_if_any
+from cushim.call.clang import sycl
+from cushim.call.job import Job, link_if_any
 from cushim.cuda.gpus import NATIVE
+from cushim.rules.args import gpu_words, name_the_target
 from cushim.rules.finding import Edit, change
 from cushim.rules.rule import Findings, on_compile
-from cushim.rules.words import gpu_words, name_the_target
 
 
 @on_compile(
     "sycl-spelling",
     cause="the GPU is named in a way that the SYCL driver ignores or rejects",
     repair="respells it as `-Xsycl-target-backend=nvptx64-nvidia-cuda --offload-arch=`",
-    fix="pass -Xsycl-target-backend=nvptx64-nvidia-cuda --offload-arch=sm_NN, once for each GPU",
+    lasting_fix="pass -Xsycl-target-backend=nvptx64-nvidia-cuda --offload-arch=sm_NN, once for each GPU",
 )
 def sycl_spelling(call: Call, job: Job) -> Findings:
     if call.is_probe:
@@ -39,7 +39,7 @@ def sycl_spelling(call: Call, job: Job) -> Findings:
     "sycl-arch",
     cause="no GPU is named, so the SYCL driver builds for sm_50, which CUDA 13 dropped",
     repair="adds the target GPU for the nvptx64 backend",
-    fix="pass -Xsycl-target-backend=nvptx64-nvidia-cuda --offload-arch=sm_NN",
+    lasting_fix="pass -Xsycl-target-backend=nvptx64-nvidia-cuda --offload-arch=sm_NN",
 )
 def sycl_arch(call: Call, job: Job) -> Findings:
     if job.native or not job.object_gpus:
@@ -50,7 +50,7 @@ def sycl_arch(call: Call, job: Job) -> Findings:
     "sycl-link",
     cause="a SYCL link omits the objects' target or GPU, and drops their kernels",
     repair="adds the objects' targets and GPUs",
-    fix="give the link the same -fsycl-targets and GPU options as the compiles",
+    lasting_fix="give the link the same -fsycl-targets and GPU options as the compiles",
 )
 def sycl_link(call: Call, job: Job) -> Findings:
     link = link_if_any(call)

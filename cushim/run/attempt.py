@@ -10,14 +10,14 @@ from typing import NoReturn
 from cushim.base.context import UNDO, Context
 from cushim.base.files import find_in, same_file
 from cushim.base.folders import ScratchFolder
-from cushim.diagnosis.excerpt import Transcript
-from cushim.generated.shims import pinned_shim
+from cushim.diagnosis.output.excerpt import Transcript
+from cushim.environment import variables as environment
 from cushim.log import journal, write
+from cushim.overlay.shims import pinned_shim
 from cushim.rules import registry
-from cushim.run import driver_log, made, supervise
+from cushim.run import driver_log, outputs, supervise
 from cushim.run.outcome import Outcome, Prepared
-from cushim.setup import environment
-from cushim.setup.flags import Flags
+from cushim.settings.flags import Flags
 from cushim.toolkit.layout import toolkit_at
 
 _WITH_OPTIONS = 200  # Only the last calls keep their words, since a build may have very many.
@@ -32,10 +32,10 @@ def prepare(
     settings = registry.settings(ctx)
     mounts, is_refused = None, False
     if (settings.adapt or settings.narrow) and not settings.dry_run:
-        from cushim.run import namespace
+        from cushim.run.paths import aliases
 
-        mounts = namespace.planned(ctx, settings, command)
-        is_refused = any(mounts) and not namespace.can_be_entered(mounts)
+        mounts = aliases.planned(ctx, settings, command)
+        is_refused = any(mounts) and not aliases.can_be_entered(mounts)
         mounts = mounts if any(mounts) and not is_refused else None
     home = f"{os.path.dirname(ctx.get(environment.SHIMS))}/cuda"
     toolkit = toolkit_at(ctx, home) if os.path.isdir(home) else None
@@ -48,9 +48,9 @@ def prepare(
 def start(prepared: Prepared, changes: Mapping[str, str | None]) -> NoReturn:
     """Become the build."""
     if prepared.mounts:
-        from cushim.run import namespace
+        from cushim.run.paths import aliases
 
-        namespace.enter(prepared.mounts)
+        aliases.enter(prepared.mounts)
     supervise.become(prepared.argv, prepared.ctx.changed(changes).env)
 
 
@@ -72,11 +72,11 @@ def attempt(prepared: Prepared, flags: Flags) -> Outcome:
     outcome = Outcome(prepared, status, ended.was_asked_to_stop, calls, False)
     with contextlib.suppress(Exception):  # Nothing here may change the build's status.
         root = prepared.toolkit.root if prepared.toolkit else ""
-        left = made.record(ctx, prepared.settings, root, calls, began)
+        left = outputs.record(ctx, prepared.settings, root, calls, began)
         is_shown = flags.summary or flags.report or os.isatty(2)
         if not ended.was_asked_to_stop and (status or calls or left or log.lines or is_shown):
             ended.replay(transcript.add)
-            from cushim.run.aftermath import judged
+            from cushim.run.verify import judged
 
             outcome = judged(outcome, transcript, ended.lost, log.lines, left, began)
     return outcome._replace(ends_within_a_line=transcript.ends_within_a_line)
@@ -101,10 +101,10 @@ def _log(before: Context, prepared: Prepared, command: Sequence[str]) -> None:
     exports = environment.difference(before, ctx).items()
     record = write.record(
         ctx,
-        name=write.RUN_NAME,
-        tool=command[0],
+        write.RUN_NAME,
+        command[0],
+        command[1:],
         tool_after=argv[0],
-        argv_before=command[1:],
         argv_after=argv[1:],
         env={
             name: to for name, to in exports if to is not None and name not in (UNDO, journal.RUN)

@@ -12,7 +12,7 @@ from cushim.toolkit.layout import Toolkit
 
 if TYPE_CHECKING:
     from cushim.diagnosis.fault import Diagnosis
-    from cushim.run.namespace import Mounts
+    from cushim.run.paths.aliases import Mounts
 
 
 class Prepared(NamedTuple):

@@ -11,8 +11,8 @@ from cushim.base.cure import as_data
 from cushim.cuda.gpus import in_order
 from cushim.log.journal import RUN
 from cushim.run.outcome import Outcome
+from cushim.settings import project_state
 from cushim.settings.load import BY_FIX
-from cushim.setup import memory
 from cushim.toolkit import abilities
 from cushim.toolkit.layout import toolkit_at
 
@@ -37,7 +37,7 @@ def summary(outcome: Outcome) -> Iterator[str]:
     if gpus := _gpus(outcome):
         yield f"  GPUs     {', '.join(gpus)}"
     by_fix = [key for key, origin in settings.origins.items() if origin == BY_FIX]
-    if by_fix := [*by_fix, *memory.choices(ctx).env]:
+    if by_fix := [*by_fix, *project_state.choices(ctx).env]:
         yield f"  --fix    chose {', '.join(by_fix)} for this folder; see `cushim config`"
     # A test program's output goes only to config.log or its like.
     hidden = (

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import os
 
-from cushim.base.ask import remembered
+from cushim.base.answers import cached
 from cushim.base.context import Context
+from cushim.base.fast_stdlib import Callable, Collection, Mapping, NamedTuple, suppress
 from cushim.base.files import is_trusted
 from cushim.base.folders import own_folder
-from cushim.base.lean import Callable, Collection, Mapping, NamedTuple, suppress
 from cushim.machine import installed
 from cushim.machine.gpu import local_gpus
 from cushim.settings import values
@@ -67,7 +67,7 @@ def load(ctx: Context, rule_names: Callable[[], Collection[str]]) -> Settings:
             weaker = sum(path in _general_files(ctx) for path in paths)
             layers.insert(weaker, (installed.ORIGIN, {"cuda_path": root}))
     if switched := {key: ctx.get(name) for key, name in RULE_VARIABLES.items() if ctx.get(name)}:
-        layer = remembered(ctx, [switched], lambda: values.from_switches(switched, rule_names()))
+        layer = cached(ctx, [switched], lambda: values.from_switches(switched, rule_names()))
         layers.append(("--enable and --disable", layer or {}))
     set_by = dict(word.partition("=")[::2] for word in ctx.get(SET_BY).split())
     for key, variable in VARIABLES.items():
@@ -150,6 +150,4 @@ def read_config(path: str) -> str:
 def _layer(ctx: Context, path: str, rule_names: Callable[[], Collection[str]]) -> Layer:
     text, is_site = read_config(path), path == _general_files(ctx)[1]
     key = ["config", path, text, ctx.home, is_site, "native" in text.lower() and local_gpus(ctx)]
-    return (
-        remembered(ctx, key, lambda: values.from_toml(ctx, path, text, rule_names, is_site)) or {}
-    )
+    return cached(ctx, key, lambda: values.from_toml(ctx, path, text, rule_names, is_site)) or {}

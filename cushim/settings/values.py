@@ -5,10 +5,10 @@ from __future__ import annotations
 import os
 import sys
 
+from cushim.argv.names import family_of
 from cushim.base.context import TRUTH, Context
 from cushim.base.cure import Cure, Problem, problem
-from cushim.base.lean import Any, Callable, Collection, NamedTuple
-from cushim.command.names import family_of
+from cushim.base.fast_stdlib import Any, Callable, Collection, NamedTuple
 from cushim.cuda.gpus import NATIVE, in_order, parse_gpu
 from cushim.machine.gpu import local_gpus
 

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import os
 
-from cushim.base.ask import ask, remembered
+from cushim.base.answers import cached, query_tool
 from cushim.base.context import Context
+from cushim.base.fast_stdlib import NamedTuple, re
 from cushim.base.files import find_in, identity, read_start
-from cushim.base.lean import NamedTuple, re
 from cushim.base.text import dotted, numbers_in
 from cushim.cuda.gpus import in_order, number
 from cushim.toolkit.layout import WHEELS, Toolkit
@@ -31,7 +31,7 @@ def version(toolkit: Toolkit) -> tuple[int, ...]:
     if value and value[0].isdigit():
         return int(value[0]) // 1000, int(value[0]) % 1000 // 10
     tool = toolkit.tool(PTXAS) or toolkit.tool(NVCC)
-    return ask(toolkit.ctx, [tool, "--version"], _release) if tool else ()
+    return query_tool(toolkit.ctx, [tool, "--version"], _release) if tool else ()
 
 
 def label(toolkit: Toolkit) -> str:
@@ -52,8 +52,10 @@ def has(toolkit: Toolkit, piece: str) -> bool:
 def gpus(toolkit: Toolkit) -> tuple[str, ...]:
     """Every GPU that the toolkit makes code for, oldest first. Empty if it does not say."""
     ptxas, nvcc = toolkit.tool(PTXAS), toolkit.tool(NVCC)
-    listed = ask(toolkit.ctx, [ptxas, "--help"], _quoted_gpus) if ptxas else ()
-    return listed or (ask(toolkit.ctx, [nvcc, "--list-gpu-code"], _listed_gpus) if nvcc else ())
+    listed = query_tool(toolkit.ctx, [ptxas, "--help"], _quoted_gpus) if ptxas else ()
+    return listed or (
+        query_tool(toolkit.ctx, [nvcc, "--list-gpu-code"], _listed_gpus) if nvcc else ()
+    )
 
 
 def rejects(toolkit: Toolkit, gpu: str) -> bool:
@@ -74,14 +76,14 @@ def lacks_image_option(toolkit: Toolkit) -> bool:
     """Has its fatbinary lost `--image`, which `--image3` replaces?"""
     fatbinary = toolkit.tool(FATBINARY)
     argv = [fatbinary, f"--image=profile=sm_90,file={os.devnull}", f"--create={os.devnull}"]
-    verdict = ask(toolkit.ctx, argv, _image_verdict) if fatbinary else ""
+    verdict = query_tool(toolkit.ctx, argv, _image_verdict) if fatbinary else ""
     return verdict == "rejects" if verdict else version(toolkit) >= (13,)
 
 
 def header_mentions(toolkit: Toolkit, name: str, word: str) -> bool:
     header = toolkit.header(name)
     key = [word, identity(header)]
-    return bool(remembered(toolkit.ctx, key, lambda: word in read_start(header, 1 << 22)))
+    return bool(cached(toolkit.ctx, key, lambda: word in read_start(header, 1 << 22)))
 
 
 def nvcc_home(ctx: Context, nvcc: str) -> NvccHome:
@@ -89,14 +91,14 @@ def nvcc_home(ctx: Context, nvcc: str) -> NvccHome:
     beside = os.path.join(os.path.dirname(nvcc), "nvcc.profile")
     steering = ("CUDA_HOME", "CUDA_PATH", "NVHPC_CUDA_HOME", "PATH")
     depends_on = [identity(beside)] if os.path.exists(beside) else map(ctx.get, steering)
-    here, *libraries = ask(ctx, [nvcc, "-v", "__cushim"], _home, list(depends_on))
+    here, *libraries = query_tool(ctx, [nvcc, "-v", "__cushim"], _home, list(depends_on))
     return NvccHome(here, tuple(libraries))
 
 
 def wrapper_names_gpu(ctx: Context, nvcc: str) -> bool:
     """Is this nvcc a script that adds a GPU? One that is named is seen beside ours, or over it."""
     argv = [nvcc, "-dryrun", "-arch=sm_87", "-c", "x.cu"]
-    return read_start(nvcc, 2) == "#!" and ask(ctx, argv, _has_other_gpu)
+    return read_start(nvcc, 2) == "#!" and query_tool(ctx, argv, _has_other_gpu)
 
 
 def _has_other_gpu(output: str) -> bool:

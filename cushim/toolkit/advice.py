@@ -6,20 +6,20 @@ import os
 
 from cushim.base.context import Context
 from cushim.base.cure import INSTALL, RERUN, Cure, Problem, problem
+from cushim.base.fast_stdlib import Sequence, re
 from cushim.base.files import listing
 from cushim.base.folders import in_data_folder
-from cushim.base.lean import Sequence, re
 from cushim.base.text import dotted
 from cushim.cuda import releases
 from cushim.cuda.components import BY_NAME, COMPILER, STATIC, Component, component_of
 from cushim.cuda.releases import Version
-from cushim.machine.gpu import Destination, destination
+from cushim.machine.gpu import TargetMachine, target_machine
 from cushim.settings.load import Settings
 from cushim.toolkit import abilities
 from cushim.toolkit.layout import CONDA, SPLIT, WHEELS, Toolkit
 from cushim.toolkit.rank import all_toolkits
 
-_UNKNOWN = Destination((), ())
+_UNKNOWN = TargetMachine((), ())
 _COMPILER_WHEELS = tuple(BY_NAME[name].pip for name in ("nvcc", "nvvm", "crt"))
 
 
@@ -88,29 +88,29 @@ def another_toolkit(
     gpus: Sequence[str] = (),
 ) -> Cure:
     """How to build for these GPUs with a release between those. One that is here comes first."""
-    there = destination(ctx, settings.arch, settings.driver)
+    target = target_machine(ctx, settings.arch, settings.driver)
     fitting: list[tuple[bool, int, Toolkit]] = []
     for toolkit in all_toolkits(ctx, settings):
         version = abilities.version(toolkit)
         serves = not any(abilities.rejects(toolkit, gpu) for gpu in gpus)
         if toolkit.tool("nvcc") and serves and releases.is_between(version, oldest, newest):
-            fitting.append((bool(releases.shortfall(version, *there)), len(fitting), toolkit))
+            fitting.append((bool(releases.shortfall(version, *target)), len(fitting), toolkit))
     if fitting:
         toolkit = min(fitting)[2]
         return Cure(f"build with {abilities.label(toolkit)}", RERUN, ["--cuda-path", toolkit.root])
-    return toolkit_to_install(oldest, newest, gpus, there)
+    return toolkit_to_install(oldest, newest, gpus, target)
 
 
 def toolkit_to_install(
-    oldest: Version, newest: Version, gpus: Sequence[str], there: Destination = _UNKNOWN
+    oldest: Version, newest: Version, gpus: Sequence[str], target: TargetMachine = _UNKNOWN
 ) -> Cure:
     # Where a later release cannot serve, the latest that can has the most of what sources use.
-    driver = there.driver or (newest and (*newest, 99)[:2])
-    version = releases.choose([*gpus, *there.gpus], driver, oldest=oldest, newest=newest)
+    driver = target.driver or (newest and (*newest, 99)[:2])
+    version = releases.choose([*gpus, *target.gpus], driver, oldest=oldest, newest=newest)
     if version and all(releases.builds_for(version, gpu) for gpu in gpus):
-        lost = [gpu for gpu in there.gpus if not releases.builds_for(version, gpu)]
-        cannot_run = bool(lost) or () < there.driver[:1] < version[:1]
-        but = f", although {releases.shortfall(version, *there)}" * cannot_run
+        lost = [gpu for gpu in target.gpus if not releases.builds_for(version, gpu)]
+        cannot_run = bool(lost) or () < target.driver[:1] < version[:1]
+        but = f", although {releases.shortfall(version, *target)}" * cannot_run
         return Cure(
             f"build with CUDA {dotted(version)}{but}", INSTALL, [dotted(version)], not cannot_run
         )

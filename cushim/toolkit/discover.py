@@ -6,17 +6,10 @@ import os
 
 from cushim.base.context import Context
 from cushim.base.cure import INSTALL, Cure, problem
+from cushim.base.fast_stdlib import Iterable, Iterator, Mapping, re
 from cushim.base.files import is_compiler_cache, listing, newest_first, read_start
-from cushim.base.lean import Iterable, Iterator, Mapping, re
 from cushim.machine import installed
-from cushim.machine.python import (
-    BUILD_WHEELS,
-    NAMED_BY,
-    OWN_WHEELS,
-    UNSAID,
-    Origin,
-    site_folders,
-)
+from cushim.machine.python import BUILD_WHEELS, NAMED_BY, OWN_WHEELS, UNSAID, Origin, site_folders
 from cushim.settings.load import search_folders
 from cushim.toolkit import abilities
 from cushim.toolkit.layout import Toolkit, is_in_view, points_into, toolkit_at

@@ -5,9 +5,9 @@ from __future__ import annotations
 import os
 
 from cushim.base.context import Context
+from cushim.base.fast_stdlib import NamedTuple
 from cushim.base.files import existing, find_in, listing, read_start, same_file, under
-from cushim.base.lean import NamedTuple
-from cushim.cuda.signs import MACHINE, MULTIARCH
+from cushim.cuda.markers import MACHINE, MULTIARCH
 from cushim.machine.python import UNSAID, Origin
 
 INSTALLER, WHEELS, CONDA, SPLIT, HPC_SDK = "installer", "wheels", "conda", "split", "hpc-sdk"

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import ctypes
 
-from cushim.base.lean import Sequence, re
+from cushim.base.fast_stdlib import Sequence, re
 from cushim.cuda.gpus import number
 from cushim.toolkit import abilities, advice
 from cushim.toolkit.layout import Toolkit

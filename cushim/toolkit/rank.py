@@ -6,7 +6,7 @@ import os
 from itertools import chain
 
 from cushim.base.context import Context
-from cushim.base.lean import Callable, Iterator, NamedTuple, Sequence
+from cushim.base.fast_stdlib import Callable, Iterator, NamedTuple, Sequence
 from cushim.base.text import dotted
 from cushim.machine.python import NAMED_BY, Origin
 from cushim.settings.load import Settings

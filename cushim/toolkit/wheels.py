@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import os
 
+from cushim.base.fast_stdlib import Iterator, re
 from cushim.base.files import listing, same_file, under
-from cushim.base.lean import Iterator, re
 from cushim.base.text import dotted
 from cushim.machine import installed
 from cushim.machine.python import site_folders

@@ -6,7 +6,7 @@ import shlex
 import pytest
 
 from cushim.cli.main import SUBCOMMANDS, subcommand
-from cushim.setup.flags import OPTIONS, Flags
+from cushim.settings.flags import OPTIONS, Flags
 
 # Each prints what its shell offers after LINE.
 COMPLETING = {

@@ -7,7 +7,7 @@ import zipfile
 import pytest
 
 from cushim.inspection import files
-from cushim.machine.gpu import Destination
+from cushim.machine.gpu import TargetMachine
 from support.sandbox import Sandbox
 
 ONLY_80 = "-gencode arch=compute_80,code=sm_80"
@@ -114,7 +114,7 @@ def test_damage_is_an_error_and_never_a_crash(made, ctx, tmp_path, name):
 
     def reports(contents):
         (tmp_path / "damaged").write_bytes(contents)
-        return list(files.inspect(ctx, f"{tmp_path}/damaged", Destination(("sm_90",), (13, 0))))
+        return list(files.inspect(ctx, f"{tmp_path}/damaged", TargetMachine(("sm_90",), (13, 0))))
 
     assert all(one.error for one in reports(data[: len(data) // 2])) and reports(data[:99])
     for _ in range(150):
@@ -129,7 +129,7 @@ def test_a_wheel_past_the_limit_is_refused(made, ctx, tmp_path, monkeypatch):
     monkeypatch.setattr(files, "MAX_UNPACKED", 1 << 20)
     with zipfile.ZipFile(tmp_path / "bomb.whl", "w", zipfile.ZIP_DEFLATED) as wheel:
         wheel.writestr("a.so", bytes(2 << 20))
-    [report] = files.inspect(ctx, f"{tmp_path}/bomb.whl", Destination((), ()))
+    [report] = files.inspect(ctx, f"{tmp_path}/bomb.whl", TargetMachine((), ()))
     assert "the limit" in report.error
 
 
@@ -153,5 +153,5 @@ def test_a_wheel_with_a_damaged_name_is_an_error(ctx, tmp_path):
     with zipfile.ZipFile(path := tmp_path / "a.whl", "w") as wheel:
         wheel.writestr("é.so", b"")
     path.write_bytes(path.read_bytes().replace("é".encode(), b"\xff\xff"))
-    [report] = files.inspect(ctx, str(path), Destination((), ()))
+    [report] = files.inspect(ctx, str(path), TargetMachine((), ()))
     assert "decode" in report.error

@@ -19,8 +19,10 @@ def asked(box, words="", before=""):
 
 
 def listed(box):
-    shelves = asked(box, "--list")
-    return {one["version"]: [part["name"] for part in one["components"]] for one in shelves}
+    installed_releases = asked(box, "--list")
+    return {
+        one["version"]: [part["name"] for part in one["components"]] for one in installed_releases
+    }
 
 
 def stored(box):

@@ -4,8 +4,8 @@ import re
 
 import pytest
 
-from cushim.command.dialects import GNU_DIALECT, NVCC_DIALECT
-from cushim.command.parse import parse
+from cushim.argv.dialects import GNU_DIALECT, NVCC_DIALECT
+from cushim.argv.parse import parse
 
 
 def taken_for_inputs(dialect, options):

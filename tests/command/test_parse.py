@@ -2,12 +2,12 @@ import shlex
 
 import pytest
 
-from cushim.command import dialects
-from cushim.command.dialects import GNU_DIALECT, NVCC_DIALECT, PGI_DIALECT
-from cushim.command.linker import link_line
-from cushim.command.names import family_of
-from cushim.command.parse import parse
-from cushim.command.response import join_words, split_words
+from cushim.argv import dialects
+from cushim.argv.dialects import GNU_DIALECT, NVCC_DIALECT, PGI_DIALECT
+from cushim.argv.linker import link_line
+from cushim.argv.names import family_of
+from cushim.argv.parse import parse
+from cushim.argv.response import join_words, split_words
 
 
 def parsed(dialect, text, **environ):

@@ -9,9 +9,9 @@ import tomli
 
 from cushim.diagnosis import catalogue
 from cushim.diagnosis.checks import CHECKS
-from cushim.diagnosis.evidence import has_errors
 from cushim.diagnosis.failed_build import FailedBuild
 from cushim.diagnosis.matching import diagnose, sample_faults
+from cushim.diagnosis.output.evidence import has_errors
 
 FAULTS = catalogue.faults_in(catalogue.own_files())
 SAMPLES = [{**sample, "fault": fault.name} for fault in FAULTS for sample in fault.samples]

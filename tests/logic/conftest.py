@@ -10,7 +10,7 @@ import pytest
 from cushim.base.context import Context
 from cushim.binary.elf import MACHINES
 from cushim.call.call import Call
-from cushim.cuda.signs import MACHINE
+from cushim.cuda.markers import MACHINE
 from cushim.machine import gpu, python
 from cushim.settings.load import Settings
 from cushim.toolkit import discover

@@ -2,10 +2,10 @@
 
 import pytest
 
-from cushim.command import dialects, names
-from cushim.command.linker import link_line, run_path_args, without_outputs
-from cushim.command.parse import parse
-from cushim.cuda.signs import is_header_sign
+from cushim.argv import dialects, names
+from cushim.argv.linker import link_line, run_path_args, without_outputs
+from cushim.argv.parse import parse
+from cushim.cuda.markers import is_header_sign
 
 DIALECTS = {
     "gcc": dialects.GNU_DIALECT,

@@ -2,9 +2,9 @@
 
 import pytest
 
-from cushim.setup.python_builds import ARCH_LIST, brings_nvcc, torch_variables
-from cushim.setup.shim_folder import Shims
-from cushim.setup.toolkit_variables import toolkit_variables
+from cushim.environment.shim_folder import Shims
+from cushim.environment.toolkit_variables import toolkit_variables
+from cushim.environment.torch import ARCH_LIST, brings_nvcc, torch_variables
 
 ALL = "CUDACXX CUDA_HOME CUDA_PATH"
 READS = "all:; $(CUDA_HOME)/bin/nvcc a.cu\n"

@@ -3,12 +3,12 @@
 import pytest
 
 from cushim.call.choice.gpus import obstacle, target_of, unserved
-from cushim.call.job.read import job_of
+from cushim.call.front_ends import job_of
 from cushim.cuda import gpus
 from cushim.cuda.releases import first_release
+from cushim.planner.apply import edited
 from cushim.rules import gpu_changes, gpu_lists
 from cushim.settings.values import InvalidSetting
-from cushim.shim.apply import edited
 
 NVCC12, NVCC13 = "12.4/bin/nvcc -c a.cu", "13.0/bin/nvcc -c a.cu"
 CLANG12, CLANG13 = (f"clang++ --cuda-path=~/{release} -c a.cu" for release in ("12.4", "13.0"))

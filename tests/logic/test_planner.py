@@ -2,6 +2,7 @@
 
 import pytest
 
+from cushim.planner.plan import plan
 from cushim.rules import registry
 from cushim.rules.finding import Edit, Step, change, explain, note
 from cushim.rules.rule import (
@@ -17,7 +18,6 @@ from cushim.rules.rule import (
 )
 from cushim.settings.load import OFFER_NVCC
 from cushim.settings.values import InvalidSetting
-from cushim.shim.planner import plan
 
 PASSES, SHOWS, UNCLEAR = (0, ""), (1, "undefined reference to `cudaFree'"), (1, "disk full")
 OTHER = (1, "undefined reference to `other'")

@@ -2,10 +2,10 @@
 
 import pytest
 
-from cushim.call.job.job import link_if_any
+from cushim.call.job import link_if_any
+from cushim.planner.apply import edited
 from cushim.rules import run_paths
 from cushim.rules.clang_options import nvcc_options
-from cushim.shim.apply import edited
 
 PTX = "--cuda-include-ptx=all"
 VIEW = "home/.local/share/cushim/view"

@@ -3,12 +3,12 @@
 import pytest
 
 from cushim.call.choice.libraries import library_in_toolkit
-from cushim.call.job.job import link_if_any
-from cushim.call.job.sources import launches_from_device
+from cushim.call.job import link_if_any
+from cushim.call.sources import launches_from_device
 from cushim.cuda import releases
 from cushim.cuda.products import gpu_of_product
+from cushim.planner.cache_key import fingerprint
 from cushim.rules.runtimes import cxx_runtime
-from cushim.setup.fingerprint import fingerprint
 from cushim.toolkit import abilities, advice
 from cushim.toolkit.wheels import with_wheels
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from cushim.generated.compat.edits import edited
+from cushim.overlay.compat.edits import edited
 
 DESCRIBE = """
 #include <cuda_runtime_api.h>

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from cushim.base.context import Context
-from cushim.generated import view
+from cushim.overlay import view
 from cushim.toolkit.layout import TARGETS, toolkit_at
 
 

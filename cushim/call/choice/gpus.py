@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from cushim.base.cure import Problem, problem
-from cushim.base.lean import NamedTuple, Sequence
+from cushim.base.fast_stdlib import NamedTuple, Sequence
 from cushim.base.text import dotted
 from cushim.call.call import Call, once
 from cushim.call.choice.toolkit import choice_of, default_gpu
-from cushim.call.compilers.clang import clang_of, names_gpu_unseen, refuses_gpu
-from cushim.call.job.job import FrontEnd, Job
+from cushim.call.clang.traits import clang_of, names_gpu_unseen, refuses_gpu
+from cushim.call.job import FrontEnd, Job
 from cushim.cuda.gpus import (
     COMPILED_FIRST,
     NATIVE,
@@ -19,7 +19,7 @@ from cushim.cuda.gpus import (
     number,
     other_name,
 )
-from cushim.machine.gpu import destination, local_gpus
+from cushim.machine.gpu import local_gpus, target_machine
 from cushim.settings.values import InvalidSetting
 from cushim.toolkit import abilities
 from cushim.toolkit.abilities import PTXAS
@@ -144,7 +144,7 @@ def destined_gpus(call: Call) -> tuple[str, ...]:
 def serves(call: Call, job: Job, code: Sequence[tuple[str, str]], gpu: str) -> bool:
     """Would this command's code, each a kind and a GPU, run on `gpu` with the target's driver?"""
     toolkit = choice_of(call, job).toolkit
-    driver = destination(call.ctx, (gpu,), call.settings.driver).driver
+    driver = target_machine(call.ctx, (gpu,), call.settings.driver).driver
     release = abilities.version(toolkit) if toolkit and driver else ()
     # No choice of GPUs helps a driver of an earlier major release.
     images = (Image("", kind, one, release if kind == "ptx" else ()) for kind, one in code)

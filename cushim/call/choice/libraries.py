@@ -4,21 +4,21 @@ from __future__ import annotations
 
 import os
 
+from cushim.argv.linker import Item
 from cushim.base.cure import Problem, problem
+from cushim.base.fast_stdlib import re
 from cushim.base.files import find_in
-from cushim.base.lean import re
 from cushim.base.text import dotted
 from cushim.binary.region import Damaged
 from cushim.binary.resolver import device_objects, is_runtime_symbol
 from cushim.call.call import Call, once
 from cushim.call.choice.toolkit import choice_of
-from cushim.call.compilers.driver import driver_of
-from cushim.call.job.read import job_of
+from cushim.call.driver import driver_of
+from cushim.call.front_ends import job_of
 from cushim.call.link.needs import Link, common_gpus, newest_release
-from cushim.command.linker import Item
-from cushim.cuda.signs import DRIVER_FOLDERS, is_cuda_library
-from cushim.generated import stubs
+from cushim.cuda.markers import DRIVER_FOLDERS, is_cuda_library
 from cushim.machine.python import Origin
+from cushim.overlay import stubs
 from cushim.toolkit import abilities
 from cushim.toolkit.discover import distinct, hinted
 from cushim.toolkit.layout import Toolkit, toolkit_at

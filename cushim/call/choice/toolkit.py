@@ -5,11 +5,11 @@ from __future__ import annotations
 import os
 
 from cushim.base.cure import Problem, problem
-from cushim.base.lean import NamedTuple
+from cushim.base.fast_stdlib import NamedTuple
 from cushim.call.call import Call, once
-from cushim.call.choice import clang_search
-from cushim.call.compilers.clang import clang_of, names_toolkit_unseen, own_toolkit_folder
-from cushim.call.job.job import FrontEnd, Job, link_if_any
+from cushim.call.clang import clang_search
+from cushim.call.clang.traits import clang_of, names_toolkit_unseen, own_toolkit_folder
+from cushim.call.job import FrontEnd, Job, link_if_any
 from cushim.cuda.gpus import NATIVE, number
 from cushim.machine.gpu import local_gpus
 from cushim.machine.python import NAMED_BY, Origin

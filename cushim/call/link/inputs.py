@@ -4,18 +4,18 @@ from __future__ import annotations
 
 import os
 
-from cushim.base.lean import NamedTuple
+from cushim.argv.linker import Item, LinkLine
+from cushim.argv.names import Family
+from cushim.argv.parse import CUDA, PTX
+from cushim.base.fast_stdlib import NamedTuple
 from cushim.binary import objects
 from cushim.binary.hints import file_has_sign
 from cushim.binary.objects import BITCODE, FOREIGN, OBJECT, OTHER
 from cushim.binary.region import Damaged
 from cushim.binary.resolver import RUNTIME_LIBRARY, UNKNOWN, UNKNOWN_CUDA, Input
 from cushim.call.call import Call
-from cushim.call.compilers.driver import driver_of
-from cushim.command.linker import Item, LinkLine
-from cushim.command.names import Family
-from cushim.command.parse import CUDA, PTX
-from cushim.cuda import signs
+from cushim.call.driver import driver_of
+from cushim.cuda import markers
 
 
 class Library(NamedTuple):
@@ -46,14 +46,14 @@ def read_inputs(call: Call, line: LinkLine) -> tuple[list[Input], list[Library]]
     )
     telling = [item for item in line.items if not is_object(item) or not is_plain(item.file)]
     # A library that is not found may be wanted by objects that show no other sign.
-    unfound = any(not path and signs.is_cuda_library(stem) for path, stem in places.values())
+    unfound = any(not path and markers.is_cuda_library(stem) for path, stem in places.values())
     reads_all = on_demand or line.shared or (unfound and len(telling) == len(places))
     inputs, libraries = [], []
     for item in line.items if reads_all or call.family == Family.PGI else telling:
         path, stem = (item.file, "") if is_object(item) else places[item]
         inputs.append(one := _input(item, path, stem))
         is_file = one and one.kind != OBJECT and not item.arg.language
-        if signs.is_cuda_library(stem) and (item.library or is_file):
+        if markers.is_cuda_library(stem) and (item.library or is_file):
             libraries.append(Library(item, stem, path))
     return list(filter(None, inputs)), libraries
 
@@ -63,15 +63,15 @@ def path_of(call: Call, line: LinkLine, item: Item) -> str:
 
 
 def _stem(item: Item) -> str:
-    return signs.library_stem(item.library or os.path.basename(item.file))
+    return markers.library_stem(item.library or os.path.basename(item.file))
 
 
 def find_library(call: Call, line: LinkLine, name: str, static: bool) -> str:
     """The file that `-lNAME` gives this link, or ""."""
-    if name in signs.SYSTEM_LIBRARIES:
+    if name in markers.SYSTEM_LIBRARIES:
         return ""
     for folder in (*line.folders, *driver_of(call).folders):
-        for file in signs.library_file_names(name, static):
+        for file in markers.library_file_names(name, static):
             path = os.path.join(folder, file)
             if os.path.isfile(path) and objects.kind_of(path) != FOREIGN:
                 return path
@@ -80,7 +80,7 @@ def find_library(call: Call, line: LinkLine, name: str, static: bool) -> str:
 
 def _is_self_contained(stem: str, path: str) -> bool:
     """Is it one of NVIDIA's libraries, and in need of no device link whatever is taken from it?"""
-    return stem.startswith("cuda") or (signs.is_cuda_library(stem) and not path.endswith(".a"))
+    return stem.startswith("cuda") or (markers.is_cuda_library(stem) and not path.endswith(".a"))
 
 
 def _input(item: Item, path: str, stem: str) -> Input | None:
@@ -89,7 +89,7 @@ def _input(item: Item, path: str, stem: str) -> Input | None:
     elif stem in ("cudart", "cudart_static") and (item.library or stem != os.path.basename(path)):
         archive = path.endswith(".a") or item.static or stem == "cudart_static"
         return Input(RUNTIME_LIBRARY, path, item.whole, item.as_needed or archive, item.group)
-    elif item.library in signs.SYSTEM_LIBRARIES or (not path and signs.is_cuda_library(stem)):
+    elif item.library in markers.SYSTEM_LIBRARIES or (not path and markers.is_cuda_library(stem)):
         return None
     elif not path:
         kind = UNKNOWN  # The driver may know of more folders than cushim does.

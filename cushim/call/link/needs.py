@@ -2,22 +2,20 @@
 
 from __future__ import annotations
 
-import os
-
-from cushim.base.lean import Iterable, Sequence, cached_property, re
+from cushim.argv.dialects import DEVICE_LINK
+from cushim.argv.linker import LinkLine, link_line
+from cushim.argv.names import Family
+from cushim.argv.parse import CUDA
+from cushim.base.fast_stdlib import Iterable, Sequence, cached_property, re
 from cushim.binary import device, objects, resolver
 from cushim.binary.hints import file_has_sign
 from cushim.binary.objects import ARCHIVE, SHARED, Object
 from cushim.binary.region import Damaged
 from cushim.binary.resolver import REGISTER, WRAPPER, Input, is_device_runtime, is_runtime_symbol
 from cushim.call.call import Call, once
-from cushim.call.compilers.driver import driver_of
+from cushim.call.driver import driver_of
 from cushim.call.link.inputs import Library, read_inputs
-from cushim.command.dialects import DEVICE_LINK
-from cushim.command.linker import LinkLine, link_line
-from cushim.command.names import Family
-from cushim.command.parse import CUDA
-from cushim.cuda import signs
+from cushim.cuda import markers
 from cushim.cuda.gpus import in_order
 from cushim.machine.loader import expanded, loader_finds
 
@@ -132,7 +130,7 @@ class Link(resolver.Resolver):
     def library_without_runtime(self) -> Object | None:
         """A shared library that leaves the CUDA runtime to a program which has no shared one."""
         kept = self.runtime and not self.runtime.path.endswith(".a")
-        needs = (signs.library_stem(name) for library in self.shared for name in library.needed)
+        needs = (markers.library_stem(name) for library in self.shared for name in library.needed)
         if kept or "cudart" in needs or not self.line.checks_libraries:
             return None
         for library in self.shared:
@@ -153,7 +151,7 @@ class Link(resolver.Resolver):
         for library in self.shared if self.line.checks_libraries else ():
             named = (*self.line.link_path, *self.line.run_path, *library.run_path)
             folders = expanded(named, library.place[0])
-            for name in filter(signs.is_cuda_library, library.needed):
+            for name in filter(markers.is_cuda_library, library.needed):
                 if not loader_finds(self._ctx, name, folders):
                     found.setdefault(name, library)
         return list(found.items())

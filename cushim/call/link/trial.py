@@ -4,19 +4,19 @@ from __future__ import annotations
 
 import os
 
+from cushim.argv.dialects import LINKS, MODES, WRITES
+from cushim.argv.linker import without_outputs
+from cushim.argv.names import Family
+from cushim.argv.nvcc_args import for_tool, linker_words
+from cushim.argv.parse import CUDA, IR, SOURCE, Arg
+from cushim.argv.response import is_rereadable, join_words
+from cushim.base.fast_stdlib import Iterable, NamedTuple, Sequence, re, suppress
 from cushim.base.files import write_whole
 from cushim.base.folders import ScratchFolder
-from cushim.base.lean import Iterable, NamedTuple, Sequence, re, suppress
 from cushim.binary.objects import BITCODE, OBJECT, read_object
 from cushim.binary.region import Damaged
 from cushim.binary.resolver import UNKNOWN, UNKNOWN_CUDA, Input
 from cushim.call.call import Call, once
-from cushim.command.dialects import LINKS, MODES, WRITES
-from cushim.command.linker import without_outputs
-from cushim.command.names import Family
-from cushim.command.nvcc_words import for_tool, linker_words
-from cushim.command.parse import CUDA, IR, SOURCE, Arg
-from cushim.command.response import is_rereadable, join_words
 
 _MAX_ARGV = 1 << 17  # Longer commands go in a response file.
 _WRITING_PREFIXES = ("-Wp,-M", "-Wa,-a", "-fdump", "-fopt-info", "-fcallgraph-info")

@@ -13,7 +13,7 @@ from cushim.cuda.components import library_of
 from cushim.cuda.names import history
 from cushim.diagnosis.failed_build import FailedBuild
 from cushim.diagnosis.fault import AS_RECORDED
-from cushim.generated.compat.forms import port_of
+from cushim.overlay.compat.forms import port_of
 from cushim.toolkit import advice
 from cushim.toolkit.wheels import with_wheels
 

@@ -9,12 +9,12 @@ from re import Match
 from cushim.base.cure import INSTALL, RERUN, Cure, Problem, exporting, problem
 from cushim.base.files import find_in, listing, under
 from cushim.cuda.components import component_of
-from cushim.cuda.signs import DRIVER_FOLDERS, library_stem
+from cushim.cuda.markers import DRIVER_FOLDERS, library_stem
 from cushim.diagnosis import kernels
 from cushim.diagnosis.failed_build import FailedBuild
 from cushim.diagnosis.fault import AS_RECORDED
-from cushim.generated import view
 from cushim.machine.python import site_folders
+from cushim.overlay import view
 from cushim.toolkit import abilities
 from cushim.toolkit.wheels import with_wheels
 

@@ -7,17 +7,17 @@ from re import Match
 
 from cushim.base.cure import Problem, adapting, exporting, problem
 from cushim.base.text import dotted
-from cushim.call.compilers.host import identify
+from cushim.call.nvcc.host import identify
 from cushim.cuda import implied, releases
 from cushim.cuda.components import component_of
 from cushim.cuda.features import first_gpu_for
 from cushim.cuda.gpus import number, other_name, parse_gpu
 from cushim.cuda.names import history
-from cushim.diagnosis.evidence import line_of
 from cushim.diagnosis.failed_build import FailedBuild
 from cushim.diagnosis.fault import AS_RECORDED
-from cushim.generated.compat.forms import port_of
-from cushim.machine.gpu import destination
+from cushim.diagnosis.output.evidence import line_of
+from cushim.machine.gpu import target_machine
+from cushim.overlay.compat.forms import port_of
 from cushim.toolkit import abilities
 from cushim.toolkit.wheels import with_wheels
 
@@ -140,8 +140,8 @@ def unsupported_gpu(build: FailedBuild, match: Match[str]) -> Problem | None:
     if other_name(gpu) and went and not () < build.release < first:
         cause = f"CUDA {went} renamed {gpu} to {other_name(gpu)}"
         return problem(cause, adapting("let cushim rename it"), "use that name")
-    there = destination(build.ctx, build.settings.arch, ()).gpus if build.command else ()
-    is_needed = number(gpu) in map(number, there)
+    target = target_machine(build.ctx, build.settings.arch, ()).gpus if build.command else ()
+    is_needed = number(gpu) in map(number, target)
     if went and not () < build.release < first:
         drop = None if is_needed else adapting("let cushim drop it")
         older = build.another_toolkit(first, (went - 1,), [gpu]) if went > 12 or is_needed else None
@@ -169,9 +169,11 @@ def needs_gpu(build: FailedBuild, match: Match[str]) -> Problem | None:
         return AS_RECORDED
     cause = f"the source uses a feature that needs {gpu} or later, and is built for an older GPU"
     cause = "" if match.groupdict().get("what") else cause
-    targets = destination(build.ctx, build.settings.arch, ()).gpus if build.command else ()
+    targets = target_machine(build.ctx, build.settings.arch, ()).gpus if build.command else ()
     if older := [target for target in targets if number(target) < number(gpu)]:
-        return problem(cause, f"run it on {gpu} or later: the target, {older[0]}, lacks that feature")
+        return problem(
+            cause, f"run it on {gpu} or later: the target, {older[0]}, lacks that feature"
+        )
     drop = adapting(f"leave out the GPUs before {gpu} for that source")
     return problem(cause, drop, f"take the GPUs before {gpu} out of the build file")
 

@@ -8,18 +8,18 @@ from re import Match
 
 from cushim.base.cure import INSTALL, RERUN, Cure, Problem, adapting, exporting, problem
 from cushim.base.files import find_in
-from cushim.base.project import build_texts
 from cushim.base.text import dotted, numbers
 from cushim.cuda.components import COMPONENTS, component_of
+from cushim.cuda.markers import DRIVER_LIBRARIES
 from cushim.cuda.names import OPTIONS
-from cushim.cuda.signs import DRIVER_LIBRARIES
-from cushim.diagnosis.evidence import line_of
 from cushim.diagnosis.failed_build import FailedBuild
 from cushim.diagnosis.fault import AS_RECORDED
-from cushim.generated import view
-from cushim.rules.lent_paths import is_lendable
+from cushim.diagnosis.output.evidence import line_of
+from cushim.overlay import view
+from cushim.project import build_files
+from cushim.project.texts import build_texts
+from cushim.rules.path_aliases import is_lendable
 from cushim.settings.load import VARIABLES
-from cushim.setup import build_files
 from cushim.toolkit import abilities, advice, discover
 from cushim.toolkit.wheels import with_wheels
 

@@ -5,9 +5,9 @@ from __future__ import annotations
 import os
 
 from cushim.base.context import Context
+from cushim.base.fast_stdlib import Callable, Sequence
 from cushim.base.files import short_hash
 from cushim.base.folders import ScratchFolder, make_own_folder, own_folder, prune
-from cushim.base.lean import Callable, Sequence
 from cushim.rules.finding import Step, StepFailed
 
 

@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import os
 
+from cushim.argv.nvcc_args import gpu_options
+from cushim.base.fast_stdlib import Sequence, re
 from cushim.base.files import identity
-from cushim.base.lean import Sequence, re
 from cushim.binary.objects import Object
 from cushim.binary.region import CHUNK, Region
 from cushim.call.call import Call
 from cushim.call.link.needs import common_gpus
 from cushim.call.link.trial import undefined_libdevice_names
-from cushim.command.nvcc_words import gpu_options
 from cushim.rules.finding import Step, StepFailed
 from cushim.rules.steps.cache import product_path, product_step, run_tool
 from cushim.rules.steps.folders import view_of

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from cushim.base.context import Context
-from cushim.generated import bridges, view
+from cushim.overlay import bridges, view
 from cushim.rules.finding import Step
 from cushim.toolkit.layout import Toolkit
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from cushim.generated.tree import Tree
+    from cushim.overlay.tree import Tree
 
 
 def view_of(toolkit: Toolkit, variant: str = view.PLAIN) -> tuple[str, Step]:

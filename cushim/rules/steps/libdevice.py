@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import os
 
+from cushim.argv.nvcc_args import before_each, for_tool, gpu_options
+from cushim.base.fast_stdlib import Sequence, re
 from cushim.base.files import identity, write_whole
-from cushim.base.lean import Sequence, re
 from cushim.call.call import Call
-from cushim.command.nvcc_words import before_each, for_tool, gpu_options
 from cushim.rules.finding import Step, StepFailed
 from cushim.rules.steps.cache import product_path, product_step, run_tool
 from cushim.toolkit.layout import Toolkit

@@ -5,12 +5,12 @@ from __future__ import annotations
 import os
 import sys
 
+from cushim.argv.names import Family
+from cushim.argv.nvcc_args import for_tool
 from cushim.base.text import shell_words
 from cushim.call.call import Call
-from cushim.call.compilers.host import host_of
-from cushim.command.names import Family
-from cushim.command.nvcc_words import for_tool
-from cushim.generated.compat import forms
+from cushim.call.nvcc.host import host_of
+from cushim.overlay.compat import forms
 from cushim.rules.finding import Edit
 from cushim.rules.steps.folders import bridge_of
 from cushim.toolkit.layout import Toolkit

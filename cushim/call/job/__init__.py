@@ -1,1 +1,0 @@
-"""What a command asks of the GPU toolchain."""

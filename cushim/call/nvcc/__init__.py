@@ -1,0 +1,1 @@
+"""What an nvcc accepts, and the host compiler that it runs."""

@@ -1,0 +1,88 @@
+"""What pip's and PyTorch's builds need beyond the others."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Iterator, Sequence
+
+from cushim.base.context import Context
+from cushim.base.files import read_start
+from cushim.cuda.gpus import digits, number, parse_gpu, runs_on
+from cushim.cuda.releases import gpus_of
+from cushim.environment.shim_folder import Shims
+from cushim.environment.toolkit_variables import ROOT_VARIABLES, home_of, is_for_python
+from cushim.machine.gpu import local_gpus
+from cushim.machine.torch import installed_torch
+from cushim.settings.load import Settings
+from cushim.toolkit import abilities
+from cushim.toolkit.layout import Toolkit, toolkit_at
+
+ARCH_LIST = "TORCH_CUDA_ARCH_LIST"
+_ASKS_FOR_NVCC = (
+    r"(?is)\brequires *= *\[(?:(?!\]\s*\n).)*?"
+    r"(cuda.toolkit *\[[^]]*(nvcc|all)|nvidia.cuda.nvcc)"
+)
+
+
+def brings_nvcc(ctx: Context, command: Sequence[str]) -> bool:
+    """Does the project ask for NVIDIA's compiler among the requirements of its build?"""
+    folders = (word.partition("[")[0] for word in " ".join(command).split()[:200])
+    texts = (
+        read_start(os.path.join(ctx.cwd, at, "pyproject.toml"), 1 << 16) for at in (".", *folders)
+    )
+    return any(re.search(_ASKS_FOR_NVCC, text) for text in texts)
+
+
+def torch_variables(
+    ctx: Context, settings: Settings, shims: Shims, command: Sequence[str]
+) -> Iterator[tuple[str, str]]:
+    torch, toolkit = installed_torch(ctx), shims.toolkit
+    if not toolkit or not toolkit.tool("nvcc") or not settings.offers_nvcc:
+        return
+    known = torch.known_gpus() if torch else []
+    if settings.arch and (settings.narrow or not ctx.get(ARCH_LIST)):
+        yield ARCH_LIST, _arch_list(settings.arch, known, guessed=False)
+    elif torch and not ctx.get(ARCH_LIST) and not local_gpus(ctx):
+        yield ARCH_LIST, _arch_list(_covering(toolkit, known), known, guessed=True)
+    for_python = is_for_python(ctx, command)
+    if torch and (for_python or not command) and not any(map(ctx.get, ROOT_VARIABLES)):
+        # PyTorch would take the toolkit of the nvcc on PATH, and is sure to refuse this one.
+        taken = toolkit_at(ctx, shims.root)
+        fits = abilities.version(toolkit)[:1] == torch.cuda[:1]
+        if taken and fits and abilities.version(taken)[:1] != torch.cuda[:1]:
+            yield "CUDA_HOME", home_of(ctx, shims)
+
+
+def _covering(toolkit: Toolkit, known: Sequence[str]) -> list[str]:
+    """The fewest GPUs whose machine code serves all that the toolkit and PyTorch share.
+
+    PTX alone would not do, since a driver cannot compile that of a later toolkit.
+    """
+    listed = abilities.gpus(toolkit) or gpus_of(abilities.version(toolkit))
+    shared = (gpu for gpu in listed if gpu[-1].isdigit() and (not known or _spelt(gpu) in known))
+    fewest: list[str] = []
+    for gpu in shared:
+        fewest += [] if any(runs_on(one, gpu, ptx=False) for one in fewest) else [gpu]
+    return fewest
+
+
+def _spelt(gpu: str) -> str:
+    major, minor = divmod(number(gpu), 10)
+    return f"{major}.{minor}{digits(gpu).lstrip('0123456789')}"
+
+
+def _arch_list(gpus: Sequence[str], known: Sequence[str], guessed: bool) -> str:
+    """A GPU that this PyTorch does not know gets the PTX of the nearest that it does."""
+    names = []
+    for gpu in gpus:
+        older = [
+            one for one in known if one[-1].isdigit() and number(parse_gpu(one)) <= number(gpu)
+        ]
+        if gpu.endswith("f") and _spelt(gpu) not in known and _spelt(f"{gpu[:-1]}a") in known:
+            names.append(_spelt(f"{gpu[:-1]}a"))  # It has the family's features too.
+        elif known and _spelt(gpu) not in known and older:
+            names.append(max(older, key=float) + "+PTX")
+        else:
+            names.append(_spelt(gpu) + "+PTX" * (guessed and gpu == gpus[-1]))
+    return ";".join(dict.fromkeys(names))

@@ -1,0 +1,1 @@
+"""A project's build files, CMake caches and presets, read as text."""

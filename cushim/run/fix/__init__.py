@@ -1,0 +1,1 @@
+"""`cushim run --fix`: provide, run, try and prove."""

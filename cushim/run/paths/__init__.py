@@ -1,0 +1,1 @@
+"""Paths that a build names, and that lead elsewhere for that build alone."""
