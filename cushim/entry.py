@@ -11,6 +11,21 @@ def main(name: str, real: str, how: str, reason: str, *argv: str) -> None:
     `how` is "offered" for an nvcc that the shim recorded and PATH never had. `reason` is why
     the launcher asks: "gpu", "link", "adapt", "trace", or "" when it only lacks a real tool.
     """
+    try:
+        _reply(name, real, how, reason, argv)
+    except Exception as error:
+        import traceback
+
+        from cushim.base.context import Context
+        from cushim.log.crashes import log_crash
+        from cushim.planner.answer import usable_settings
+
+        ctx, text = Context.current(), f"cushim failed, and the command ran as typed: {error!r}"
+        log_crash(ctx, usable_settings(ctx).log, name, argv, text, traceback.format_exc())
+    os._exit(0)  # Tearing the interpreter down would cost a sixth of its start.
+
+
+def _reply(name: str, real: str, how: str, reason: str, argv: tuple[str, ...]) -> None:
     library_path = os.environ.get("LIBRARY_PATH", "")
     plain: dict[str, bool] = {}
     if not real or reason in ("trace", "adapt") or may_involve_gpu(name, argv, library_path, plain):
@@ -24,4 +39,3 @@ def main(name: str, real: str, how: str, reason: str, *argv: str) -> None:
         ctx.once("plain files", lambda: plain)
         with open(1, "wb", closefd=False) as reply:
             reply.write(os.fsencode(answer(ctx, name, real, how, reason, argv)))
-    os._exit(0)  # Tearing the interpreter down would cost a sixth of its start.

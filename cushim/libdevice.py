@@ -7,7 +7,7 @@ import re
 
 from cushim.base.context import Context
 from cushim.cuda.gpus import parse_gpu
-from cushim.rules import registry
+from cushim.settings.load import load
 from cushim.settings.values import InvalidSetting
 from cushim.toolkit import abilities
 from cushim.toolkit.discover import LOOKED
@@ -60,7 +60,7 @@ def _toolkit(ctx: Context, cuda_path: str | os.PathLike[str] | None, gpu: str) -
         return toolkit
     try:
         want = Want((abilities.LIBDEVICE, abilities.LIBNVVM), [gpu])
-        toolkit, _ = best(ctx, registry.settings(ctx), want)
+        toolkit, _ = best(ctx, load(ctx), want)
     except InvalidSetting as error:
         raise LibdeviceError(str(error)) from error
     if toolkit is None:

@@ -68,6 +68,15 @@ class Context:
     def home(self) -> str:
         return self.get("HOME") or self.get("CUSHIM_HOME") or os.path.expanduser("~")
 
+    @property
+    def language(self) -> str:
+        """The one that tools print their messages in, such as `de`. Empty for English."""
+        locale = self.get("LC_ALL") or self.get("LC_MESSAGES") or self.get("LANG")
+        if locale in ("", "C", "POSIX"):
+            return ""
+        name = (self.get("LANGUAGE") or locale).partition(":")[0].partition(".")[0]
+        return "" if name.startswith(("en", "C")) else name
+
     def folders_in(self, variable: str) -> list[str]:
         value = self.get(variable)
         return [folder or "." for folder in value.split(":")] if value else []

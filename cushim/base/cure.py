@@ -2,48 +2,28 @@
 
 from __future__ import annotations
 
-from cushim.base.fast_stdlib import Iterable, NamedTuple, Sequence
-from cushim.base.text import shell_word, shell_words
-
-# What a program would do about a cure.
-INSTALL = "install"  # The arguments are those of `cushim install`.
-RERUN = "rerun"  # The arguments are flags of `cushim run`.
-SET = "set"  # The arguments are a variable and its value.
-REBUILD = "rebuild"  # Make again what another toolkit made, or what is for another GPU.
-# A cure adds a folder to these, and replaces any other variable.
-PATH_LISTS = (
-    "PATH",
-    "LD_LIBRARY_PATH",
-    "LIBRARY_PATH",
-    "CPATH",
-    "CMAKE_LIBRARY_PATH",
-    "CMAKE_PREFIX_PATH",
-)
+from cushim.base.actions import ON, Action, Export, Install, Set, UseToolkit, command_for
+from cushim.base.fast_stdlib import Iterable, Iterator, NamedTuple, Sequence
 
 
 class Cure(NamedTuple):
     text: str
-    action: str = ""  # Empty if a person must act.
-    args: Sequence[str] = ()
-    safe: bool = True  # May `--fix` apply it?
+    action: Action | None = None  # None if a person must act.
 
     @property
     def is_automatic(self) -> bool:
-        return bool(self.action) and self.safe
+        return self.action is not None and self.action.is_safe
 
     @property
     def command(self) -> str:
-        """What to paste. Empty if there is nothing."""
-        if self.action == SET:
-            name, value = self.args
-            rest = f'"${{{name}:+:${name}}}"' * (name in PATH_LISTS)
-            return f"export {name}={shell_word(value)}{rest}"
-        start = {INSTALL: ["install"], RERUN: ["run"], REBUILD: ["run", "--fix"]}.get(self.action)
-        return shell_words(["cushim", *start, *self.args]) if start else ""
+        return "" if self.action is None else command_for(self.action)
 
     @property
     def sentence(self) -> str:
         return f"{self.text}: `{self.command}`" if self.command else self.text
+
+    def for_a_person(self) -> Cure:
+        return self._replace(action=self.action and self.action._replace(is_safe=False))
 
 
 class Problem(NamedTuple):
@@ -55,13 +35,13 @@ class Problem(NamedTuple):
         return "; ".join(filter(None, (self.cause, either(self.cures))))
 
     def after(self, fault: str) -> Problem:
-        """The same, as the reason why `fault` cannot be mended."""
+        """The same, as the reason why `fault` cannot be repaired."""
         return Problem(f"{fault}, and {self.cause}", self.cures)
 
 
 def problem(cause: str, *cures: Cure | str | None) -> Problem:
     """Plain words are a cure for a person, and None is none."""
-    given = (Cure(one) if isinstance(one, str) else one for one in cures if one)
+    given = (Cure(cure) if isinstance(cure, str) else cure for cure in cures if cure)
     return Problem(cause, tuple(given))
 
 
@@ -69,15 +49,33 @@ def either(cures: Iterable[Cure]) -> str:
     return ", or ".join(cure.sentence for cure in cures)
 
 
+def labelled(cures: Iterable[Cure]) -> Iterator[tuple[str, str]]:
+    """Each sentence after the word that leads to it, for a list."""
+    return (("or" if index else "cure", cure.sentence) for index, cure in enumerate(cures))
+
+
 def adapting(text: str) -> Cure:
-    return Cure(text, RERUN, ("--adapt",))
+    return Cure(text, Set((("adapt", ON),), is_safe=True))
+
+
+def under_cushim(text: str) -> Cure:
+    return Cure(text, Set((), is_safe=True))
 
 
 def exporting(text: str, variable: str, value: str) -> Cure:
-    return Cure(text, SET, (variable, value))
+    return Cure(text, Export(variable, value, is_safe=True))
+
+
+def installing(text: str, *parts: str, release: tuple[int, ...] = ()) -> Cure:
+    return Cure(text, Install(release, parts, is_safe=True))
+
+
+def using(text: str, root: str) -> Cure:
+    return Cure(text, UseToolkit(root, is_safe=True))
 
 
 def as_data(cure: Cure) -> dict[str, object]:
     """For the log and for JSON. These keys are released."""
-    said = {"text": cure.text, "action": cure.action, "args": list(cure.args)}
+    verb, args = ("", []) if cure.action is None else cure.action.released_form
+    said = {"text": cure.text, "action": verb, "args": args}
     return {**said, "command": cure.command, "automatic": cure.is_automatic}

@@ -10,6 +10,7 @@ from cushim.base.fast_stdlib import re, suppress
 from cushim.base.files import is_trusted, listing, short_hash, temporary_name
 from cushim.base.text import shell_word
 
+CACHES = ("answers", "installers", "products", "responses")  # Below the cache folder.
 MAX_ENTRIES = 200
 MAX_AGE = 7 * 24 * 3600
 MIN_AGE = 600  # A younger one may belong to a link that is still running.
@@ -18,13 +19,18 @@ _IN_HOME = {"cache": ".cache", "config": ".config", "data": ".local/share", "sta
 
 def own_folder(ctx: Context, kind: str) -> str:
     """Where cushim keeps its "cache", "config", "data" or "state"."""
-    base = ctx.get(f"XDG_{kind.upper()}_HOME")
-    if not os.path.isabs(base):
-        base = os.path.join(ctx.home, _IN_HOME[kind])
-    folder = os.path.join(base, "cushim")
+    folder = usual_folder(ctx, kind)
     if kind == "config" or ctx.once(folder, lambda: _is_usable(folder, kind)):
         return folder
     return os.path.join(_private_folder(ctx), kind)
+
+
+def usual_folder(ctx: Context, kind: str) -> str:
+    """Whether or not it can be written to."""
+    base = ctx.get(f"XDG_{kind.upper()}_HOME")
+    if not os.path.isabs(base):
+        base = os.path.join(ctx.home, _IN_HOME[kind])
+    return os.path.join(base, "cushim")
 
 
 def _is_usable(folder: str, kind: str) -> bool:

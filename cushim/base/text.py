@@ -62,3 +62,7 @@ def numbers_in(text: str, pattern: str) -> tuple[int, ...]:
     """The groups of the first match, such as the parts of a version. Empty if there is none."""
     match = re.search(pattern, text)
     return tuple(int(part) for part in match.groups() if part) if match else ()
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count} {noun}" if count == 1 else f"{count} {noun}s"

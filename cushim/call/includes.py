@@ -24,7 +24,7 @@ class Place(NamedTuple):
 
 
 def place_for(call: Call, names: Sequence[str], toolkit_folders: Sequence[str]) -> Place | None:
-    """The last foreign header before the first use of these names, as on the toolkit that implied it.
+    """The last foreign header before the first use of these names, where older toolkits had it.
 
     None if there is no such place, as when a macro that steers headers follows every include.
     """

@@ -1,17 +1,27 @@
+"""`cushim completions`."""
+
 from __future__ import annotations
 
 from collections.abc import Sequence
 
-from plumbum import cli
-
-from cushim.cli.base import Subcommand
-from cushim.cli.main import SUBCOMMANDS, subcommand, with_dashes
+from cushim.base.context import Context
+from cushim.cli.command import Command, Given, Misuse, split
+from cushim.cli.names import NAMES, command_named
 from cushim.cli.output import say, say_exactly
 from cushim.cuda import releases
 from cushim.cuda.gpus import NATIVE
-from cushim.rules import registry
+from cushim.settings.flags import Option
+from cushim.settings.rule_names import RULE_NAMES
 from cushim.settings.values import known
 
+_HELP = """
+Print the script that completes cushim's commands and options in a shell.
+
+Examples:
+    eval "$(cushim completions bash)"    # in ~/.bashrc
+    eval "$(cushim completions zsh)"     # in ~/.zshrc, after compinit
+    cushim completions fish | source     # in ~/.config/fish/config.fish
+"""
 # Each asks cushim for the words, so it is never stale. With none, the shell offers files.
 _SCRIPTS = {
     "bash": """\
@@ -38,38 +48,30 @@ complete -c cushim -f -n 'count (__cushim_words) >/dev/null' -a '(__cushim_words
 }
 
 
-class Completions(Subcommand):
-    """Print the script that completes cushim's commands and options in a shell.
-
-    Examples:
-        eval "$(cushim completions bash)"    # in ~/.bashrc
-        eval "$(cushim completions zsh)"     # in ~/.zshrc, after compinit
-        cushim completions fish | source     # in ~/.config/fish/config.fish
-    """
-
-    ARGUMENTS = "SHELL"
-    after = cli.Flag("--after", help="Print the completions of the last of these words")
-
-    def words(self) -> list[str]:
-        return list(_SCRIPTS)
-
-    def main(self, *words: str) -> None:
-        if self.after:
-            *before, typed = words or [""]
-            return say(*(word for word in _offered(before, typed) if word.startswith(typed)))
-        if len(words) != 1:
-            raise self.misuse(f"name one shell: {', '.join(_SCRIPTS)}")
-        return say_exactly(_SCRIPTS[known(words[0], _SCRIPTS, "there is no script for")])
+def main(ctx: Context, given: Given) -> int:
+    if given.after:
+        *before, typed = given.words or [""]
+        say(*(word for word in _offered(ctx, before, typed) if word.startswith(typed)))
+    elif len(given.words) == 1:
+        say_exactly(_SCRIPTS[known(given.words[0], _SCRIPTS, "there is no script for")])
+    else:
+        raise Misuse(f"name one shell: {', '.join(_SCRIPTS)}")
+    return 0
 
 
-def _offered(before: Sequence[str], typed: str) -> Sequence[str]:
+def _offered(ctx: Context, before: Sequence[str], typed: str) -> Sequence[str]:
     if list(before) in ([], ["help"]):
-        return ["--help", "--version"] if typed.startswith("-") else [*SUBCOMMANDS, "help"]
-    if before[0] not in SUBCOMMANDS or "--" in with_dashes(before[0], before[1:]):
+        return ["--help", "--version"] if typed.startswith("-") else [*NAMES, "help"]
+    if before[0] not in NAMES:
         return []
-    command = subcommand(before[0])(f"cushim {before[0]}")
-    options = {name: option for names, option in command.options().items() for name in names}
+    command = command_named(before[0])
+    options = command.spellings
+    if split(command, before[1:])[1] is not None:
+        return []
     if before[-1] in options and (kind := options[before[-1]].argument):
         gpus = [NATIVE, *(f"sm_{number}" for number in releases.GPUS)]
-        return {"GPU": gpus, "RULE": registry.names()}.get(kind, [])
-    return [*options, "--help"] if typed.startswith("-") else command.words()
+        return {"GPU": gpus, "RULE": list(RULE_NAMES)}.get(kind, [])
+    return [*options, "--help"] if typed.startswith("-") else command.offered(ctx)
+
+
+COMMAND = Command(main, _HELP, {"after": Option("", "")}, "[SHELL...]", lambda _: list(_SCRIPTS))

@@ -1,61 +1,61 @@
+"""`cushim explain`."""
+
 from __future__ import annotations
 
 import os
+from collections.abc import Sequence
 
 from cushim.argv.names import family_of
+from cushim.base.context import Context
 from cushim.base.files import is_shim_folder
 from cushim.base.text import pasteable
 from cushim.call.call import Call
-from cushim.cli.base import Reporting
+from cushim.cli.command import JSON, TOOLKIT_KEYS, Command, Given, flags_of, options_of_run
 from cushim.cli.log import remarks
-from cushim.cli.output import Failure, heading, say, say_json
-from cushim.environment import variables as environment
+from cushim.cli.output import Failure, heading, say_json
+from cushim.environment.plan import BuildPlan
+from cushim.overlay.shims import OFFERED
 from cushim.planner.answer import record_of, variables_set
 from cushim.planner.plan import Plan, plan
-from cushim.planner.resolve import resolve
-from cushim.rules import registry
 from cushim.rules.finding import REFUSAL
-from cushim.settings.flags import Flags
+
+_HELP = """
+Show what cushim would make of one compiler command, and build nothing.
+
+The exit status is 2 if an invalid setting would stop that command.
+
+Examples:
+    cushim explain -- clang++ kernel.cu -o app
+"""
+_OPTIONS = {**options_of_run(*TOOLKIT_KEYS, "adapt", "narrow", "enable", "disable"), **JSON}
 
 
-class Explain(Reporting):
-    """Show what cushim would make of one compiler command, and build nothing.
+def main(ctx: Context, given: Given) -> int:
+    if not given.words:
+        raise Failure("name the command, as in `cushim explain -- clang++ kernel.cu`")
+    call = _call(BuildPlan(ctx, flags_of(given)), given.words[0], given.words[1:])
+    planned = plan(call)
+    record = record_of(call, planned, dry_run=True)
+    if given.json:
+        say_json({**record, "command": _as_shell_code(call, planned)})
+    else:
+        heading("Changes" if record["changes"] else "No change", *remarks(record))
+        heading("Command", _as_shell_code(call, planned))
+    return 2 if planned.said(REFUSAL) else 0
 
-    The exit status is 2 if an invalid setting would stop that command.
 
-    Examples:
-        cushim explain -- clang++ kernel.cu -o app
-    """
-
-    ARGUMENTS = "-- COMPILER ARGUMENTS..."
-
-    def main(self, *command: str) -> int:
-        if not command:
-            raise Failure("name the command, as in `cushim explain -- clang++ kernel.cu`")
-        call = self._call(command[0], command[1:])
-        planned = plan(call)
-        record = record_of(call, planned, dry_run=True)
-        if self.as_json:
-            say_json({**record, "command": _as_shell_code(call, planned)})
-        else:
-            heading("Changes" if record["changes"] else "No change")
-            say(*remarks(record))
-            heading("Command")
-            say(_as_shell_code(call, planned))
-        return 2 if planned.said(REFUSAL) else 0
-
-    def _call(self, program: str, argv: tuple[str, ...]) -> Call:
-        folder, name = os.path.split(program)
-        if not family_of(name):
-            raise Failure(f"{name} is not a compiler that cushim wraps; for a build, use `run`")
-        ctx = environment.with_settings(self.ctx, Flags())
-        real = registry.settings(ctx).tools.get(name) or next(ctx.on_path(name), "")
-        if folder and not is_shim_folder(folder):
-            real = program if os.access(program, os.X_OK) else ""
-        call = resolve(ctx, name, real, "", argv)
-        if not call.tool or (folder and not os.path.exists(program)):
-            raise Failure(f"there is no {program}" + ("" if folder else " on PATH"))
-        return call
+def _call(build: BuildPlan, program: str, argv: Sequence[str]) -> Call:
+    folder, name = os.path.split(program)
+    if not family_of(name):
+        raise Failure(f"{name} is not a compiler that cushim wraps; for a build, use `run`")
+    if folder and not os.access(program, os.X_OK):
+        raise Failure(f"there is no {program}")
+    if folder and not is_shim_folder(folder):
+        return Call(build.exported, name, program, argv, lambda: build.settings)
+    if not (tool := build.tools.get(name)):
+        raise Failure(f"there is no {name} on PATH")
+    offered = tool.origin == OFFERED
+    return Call(build.exported, name, tool.path, argv, lambda: build.settings, offered=offered)
 
 
 def _as_shell_code(call: Call, planned: Plan) -> str:
@@ -67,3 +67,6 @@ def _as_shell_code(call: Call, planned: Plan) -> str:
     with_settings = ["env", *settings] if settings else []
     commands.append((*with_settings, planned.call.tool, *planned.call.argv))
     return " && ".join(map(pasteable, commands))
+
+
+COMMAND = Command(main, _HELP, _OPTIONS, "-- COMPILER ARGUMENTS...")

@@ -1,4 +1,4 @@
-"""What every command prints, and how it fails. `cushim run` loads this without the parser."""
+"""What every command prints, and how it fails."""
 
 from __future__ import annotations
 
@@ -29,11 +29,23 @@ def heading(text: str, *lines: str, colour: str = BOLD) -> None:
     sys.stdout.write(f"{_painted(title, colour, 1)}\n{rest}")
 
 
+def marked(text: str, colour: str = "") -> str:
+    """A piece of a line for `say_marked`."""
+    return _painted(printable(text), colour, 1) if colour else printable(text)
+
+
+def say_marked(*lines: str) -> None:
+    sys.stdout.write("\n".join([*lines, ""]))
+
+
 def tell(*lines: str, colour: str = YELLOW) -> None:
     """On stderr, where cushim's own lines must stand out from a build's."""
     for line in map(printable, lines):
-        marked = _painted(_OURS, colour, 2) + line.removeprefix(_OURS)
-        os.write(2, os.fsencode(f"{marked if line.startswith(_OURS) else line}\n"))
+        if line.startswith(_OURS):
+            line = _painted(_OURS, colour, 2) + line.removeprefix(_OURS)
+        elif line.startswith(f"--- {_OURS}"):
+            line = _painted(line, BOLD, 2)
+        os.write(2, os.fsencode(f"{line}\n"))
 
 
 def warn(text: str, colour: str = YELLOW) -> None:
@@ -76,5 +88,5 @@ def did_you_mean(typed: str, valid: Collection[str]) -> str:
     """The end of a complaint. Empty if nothing is near."""
     import difflib
 
-    close = difflib.get_close_matches(typed.lower(), valid, n=1)
+    close = difflib.get_close_matches(typed.lower(), valid, n=1, cutoff=0.7)
     return f" (did you mean {close[0]}?)" if close else ""

@@ -1,17 +1,26 @@
+"""`cushim rules`."""
+
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
-from plumbum import cli
-
-from cushim.cli.base import Reporting
+from cushim.base.context import Context
+from cushim.cli.command import JSON, Command, Given
 from cushim.cli.output import heading, say, say_json, table
-from cushim.diagnosis import catalogue
-from cushim.diagnosis.fault import Fault
+from cushim.environment.plan import BuildPlan
 from cushim.rules import registry
 from cushim.rules.rule import Rule
+from cushim.settings.flags import Flags, Option
 from cushim.settings.values import known
 
+_HELP = """
+List the rules, or describe the named ones.
+
+Examples:
+    cushim rules
+    cushim rules device-link
+"""
+_OPTIONS = {"markdown": Option("", "Print the reference page"), **JSON}
 _PREFACE = """\
 # Rules
 
@@ -24,49 +33,29 @@ ROOT is a toolkit's folder. A *view* is [a folder of symlinks](toolkits.md#layou
 toolkit the layout of NVIDIA's installer. This page is the output of `cushim rules --markdown`."""
 
 
-class Rules(Reporting):
-    """List the rules, or describe the named ones.
-
-    Examples:
-        cushim rules
-        cushim rules device-link
-    """
-
-    ARGUMENTS = "[RULE...]"
-    markdown = cli.Flag("--markdown", help="Print the reference page")
-
-    def words(self) -> list[str]:
-        return registry.names()
-
-    def main(self, *names: str) -> None:
-        wanted = [known(name, registry.names(), "unknown rule") for name in names]
-        rules = [rule for rule in registry.every_rule() if rule.name in wanted or not wanted]
-        settings = self.settings
-        on = {rule.name: rule.is_on(settings) for rule in rules}
-        if self.markdown:
-            print("\n".join(reference()))
-        elif self.as_json:
-            faults = catalogue.faults_in(catalogue.own_files())
-            say_json([_as_data(one, on[one.name], faults) for one in rules])
-        elif not wanted:
-            say(*table([(one.name, "on" if on[one.name] else "off", one.cause) for one in rules]))
-        else:
-            for rule in rules:
-                heading(f"{rule.name} ({'on' if on[rule.name] else 'off'})")
-                say(f"  fault        {rule.cause}", f"  repair       {rule.repair or 'none'}")
-                say(f"  lasting fix  {rule.lasting_fix}")
+def main(ctx: Context, given: Given) -> int:
+    wanted = [known(name, registry.names(), "unknown rule") for name in given.words]
+    rules = [rule for rule in registry.every_rule() if rule.name in wanted or not wanted]
+    settings = BuildPlan(ctx, Flags()).settings
+    state = {rule.name: "on" if rule.is_on(settings) else "off" for rule in rules}
+    if given.markdown:
+        print("\n".join(reference()))
+    elif given.json:
+        say_json([_as_data(rule, rule.is_on(settings)) for rule in rules])
+    elif not wanted:
+        say(*table([(rule.name, state[rule.name], rule.cause) for rule in rules]))
+    else:
+        for rule in rules:
+            heading(f"{rule.name} ({state[rule.name]})")
+            say(f"  fault        {rule.cause}", f"  repair       {rule.repair or 'none'}")
+            say(f"  lasting fix  {rule.lasting_fix}")
+    return 0
 
 
-def _as_data(rule: Rule, is_on: bool, faults: Sequence[Fault]) -> dict[str, object]:
+def _as_data(rule: Rule, is_on: bool) -> dict[str, object]:
     """These keys are released."""
-    symptoms = (fault.symptom for fault in faults if rule.name in fault.rules)
     words = {"name": rule.name, "cause": rule.cause, "repair": rule.repair, "fix": rule.lasting_fix}
-    return {
-        **words,
-        "symptom": rule.symptom or next(symptoms, ""),
-        "default": rule.default,
-        "on": is_on,
-    }
+    return {**words, "default": rule.default, "on": is_on}
 
 
 def reference() -> Iterator[str]:
@@ -76,3 +65,6 @@ def reference() -> Iterator[str]:
         for rule in registry.rules_of(family):
             name = f"`{rule.name}`" + ("" if rule.default else f" (with `--{rule.when}`)")
             yield f"| {name} | {rule.cause} | {rule.repair or 'none'} | {rule.lasting_fix} |"
+
+
+COMMAND = Command(main, _HELP, _OPTIONS, "[RULE...]", lambda _: registry.names())

@@ -1,16 +1,24 @@
+"""`cushim shims`."""
+
 from __future__ import annotations
 
-from cushim.cli.base import Subcommand
+from cushim.base.context import Context
+from cushim.cli.command import Command, Given
 from cushim.cli.output import say_exactly
-from cushim.environment.shim_folder import make_shims
+from cushim.environment.plan import BuildPlan
+from cushim.settings.flags import Flags
+
+_HELP = """
+Make the folder of shims for this environment, and print it.
+
+Examples:
+    export PATH="$(cushim shims):$PATH"
+"""
 
 
-class Shims(Subcommand):
-    """Make the folder of shims for this environment, and print it.
+def main(ctx: Context, _: Given) -> int:
+    say_exactly(BuildPlan(ctx, Flags()).shims.for_path(ctx))
+    return 0
 
-    Examples:
-        export PATH="$(cushim shims):$PATH"
-    """
 
-    def main(self) -> None:
-        say_exactly(make_shims(self.ctx, self.settings).for_path(self.ctx))
+COMMAND = Command(main, _HELP)

@@ -102,9 +102,10 @@ COMPONENTS = (
               megabytes=80),
     Component("nvjitlink", "nvJitLink", proof="nvJitLink.h", libraries="nvJitLink",
               symbols="nvJitLink __nvJitLink:nvJitLink", pip="nvidia-nvjitlink",
-              conda="libnvjitlink-dev", apt="", megabytes=40),
+              conda="libnvjitlink-dev", static="libnvjitlink-static", apt="", megabytes=40),
     Component("nvfatbin", "nvFatbin", proof="nvFatbin.h", libraries="nvfatbin",
-              symbols="nvFatbin:nvfatbin", pip="nvidia-nvfatbin", conda="libnvfatbin-dev", apt=""),
+              symbols="nvFatbin:nvfatbin", pip="nvidia-nvfatbin", conda="libnvfatbin-dev",
+              static="libnvfatbin-static", apt=""),
     Component("nvptxcompiler", "the PTX compiler's library", proof="nvPTXCompiler.h",
               libraries="nvptxcompiler_static", symbols="nvPTXCompiler:nvptxcompiler_static",
               pip="nvidia-nvptxcompiler", pip12="", conda="libnvptxcompiler-dev", apt="",
@@ -112,12 +113,15 @@ COMPONENTS = (
     Component("cupti", "CUPTI", files=r"(cupti|nvperf_)\w*\.h", proof="cupti.h",
               libraries="cupti nvperf_host nvperf_target pcsamplingutil",
               symbols="cupti NVPW_:nvperf_host", pip="nvidia-cuda-cupti", conda="cuda-cupti-dev",
-              apt="libcupti-dev", megabytes=12),
+              static="cuda-cupti-static", apt="libcupti-dev", megabytes=12),
     Component("cufile", "cuFile", proof="cufile.h", libraries="cufile", symbols="cuFile:cufile",
               cmake=False, pip="nvidia-cufile", conda="libcufile-dev libcufile",
               apt="libcufile-dev", megabytes=2),
     Component("cuxxfilt", "cu++filt", files=r"cu\+\+filt|nv_decode\.h", proof="cu++filt",
-              libraries="cufilt", cmake=False, conda="cuda-cuxxfilt", apt=""),
+              libraries="cufilt", cmake=False, pip="nvidia-cuda-cuxxfilt", pip12="",
+              conda="cuda-cuxxfilt", apt=""),
+    Component("tileiras", "the Tile IR assembler", proof="tileiras", pip="nvidia-cuda-tileiras",
+              pip12="", apt="", needs="nvjitlink", megabytes=45),
     Component("nvprune", "nvprune", proof="nvprune", conda="cuda-nvprune", apt=_TOOLS),
     Component("nccl", "NCCL", APART, proof="nccl.h", libraries="nccl", symbols="nccl", cmake=False,
               pip="nvidia-nccl-cu{}", conda="nccl", apt="", megabytes=250),
@@ -142,6 +146,8 @@ COMPONENTS = (
 # fmt: on
 BY_NAME = {component.name: component for component in COMPONENTS}
 STATIC = "-static"  # After a component's name, it means its static libraries.
+GCC = "gcc"
+INSTALLABLE_NAMES = (*BY_NAME, *(part.name + STATIC for part in COMPONENTS if part.static), GCC)
 
 
 def component_of(piece: str) -> "Component | None":
@@ -149,10 +155,17 @@ def component_of(piece: str) -> "Component | None":
     import re
 
     stem = piece.removesuffix("_nocallback").removesuffix("_static")
-    for one in COMPONENTS:
-        if {piece, stem} & {*one.libraries} or (one.files and re.fullmatch(one.files, piece)):
-            return one
+    for part in COMPONENTS:
+        if {piece, stem} & {*part.libraries} or (part.files and re.fullmatch(part.files, piece)):
+            return part
     return None
+
+
+def cmake_target_of(component: Component, library: str) -> str:
+    """Its name in FindCUDAToolkit, or "" if it has none."""
+    other_names = {"nvidia-ml": "nvml", "nvtx3interop": "nvtx3_interop", "cusolverMg": ""}
+    name = other_names.get(library, library)
+    return f"CUDA::{name}" if component.cmake and name else ""
 
 
 def library_of(symbol: str) -> "tuple[Component, str] | None":

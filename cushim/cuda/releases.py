@@ -90,6 +90,13 @@ def parse_version(text: str) -> Version:
     return numbers_in(text.strip().lower(), _VERSION)
 
 
+def parse_update(text: str) -> Version:
+    """The same, but 12.4.1 keeps the number of its update."""
+    return numbers_in(
+        text.strip().lower(), r"^[a-z -]*(\d\d?)\.(\d\d?)\.(\d\d?)$"
+    ) or parse_version(text)
+
+
 def parse_driver(text: str) -> Version:
     """The CUDA that a driver serves, from 580, 580.65.06 or 13.0. Empty for anything else."""
     if branch := numbers_in(text.strip().lower(), r"^r?(\d{3})(?:\.\d+){0,2}$"):
@@ -127,6 +134,11 @@ def choose(
     left = [one for one in left if gcc <= one.newest_gcc] or left
     # Its PTX runs on the most drivers.
     return min(one.version for one in left if one.version[0] == left[-1].version[0])
+
+
+def can_serve(version: Version, gpus: Sequence[str], driver: Version) -> bool:
+    """Can its machine code run there?"""
+    return all(builds_for(version, gpu) for gpu in gpus) and not () < driver[:1] < version[:1]
 
 
 def shortfall(version: Version, gpus: Sequence[str], driver: Version) -> str:

@@ -7,6 +7,7 @@ import re
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
+from cushim.base.actions import ON, Action, Export, Install, Set, UseToolkit
 from cushim.base.context import Context
 from cushim.base.files import listing
 from cushim.base.folders import own_folder
@@ -16,7 +17,9 @@ from cushim.diagnosis.checks import CHECKS
 from cushim.diagnosis.fault import Fault
 from cushim.machine.installed import site_folder
 from cushim.rules import registry
-from cushim.settings.load import is_safe_to_read, read_config
+from cushim.settings.files import is_safe_to_read, read_config
+from cushim.settings.flags import OPTIONS
+from cushim.settings.rule_names import RETIRED
 from cushim.settings.values import InvalidSetting, known, parse_toml
 
 FOLDER = os.path.join(os.path.dirname(__file__), "faults")
@@ -32,7 +35,7 @@ _PATTERNS = ("symptom", *_SPELLINGS)
 _FIELDS: dict[str, Any] = {
     **dict.fromkeys(_PATTERNS, (str, list)),
     **dict.fromkeys(("name", "cause", "check"), str),
-    **dict.fromkeys(("needs_gpu_context", "only_if_last", "warns"), bool),
+    **dict.fromkeys(("needs_gpu_context", "only_if_last", "warns", "observed"), bool),
     **{"cure": (str, list, dict), "rules": list, "priority": int, "sample": list},
 }
 _CURE_FIELDS = {
@@ -104,7 +107,8 @@ def _checked(table: object, fields: Mapping[str, Any], where: str) -> dict[str, 
 
 def _fault(table: dict[str, Any], path: str, rules: Mapping[str, Any]) -> Fault:
     where = f"{path}: {table['name']}"
-    named = [known(name, rules, f"{where}: unknown rule") for name in table.get("rules", ())]
+    typed = [name for name in table.get("rules", ()) if name not in RETIRED]
+    named = [known(name, rules, f"{where}: unknown rule") for name in typed]
     rule = rules[named[0]] if named else None
     parts = [re.sub(r"<([A-Z_]+)>", _piece, text) for text in _listed(table.get("symptom", []))]
     parts += [
@@ -113,9 +117,9 @@ def _fault(table: dict[str, Any], path: str, rules: Mapping[str, Any]) -> Fault:
     symptom = "|".join(parts) or (rule.symptom if rule else "")
     cause = table.get("cause") or (rule.cause if rule else "")
     cures = _listed(table.get("cure") or (rule.lasting_fix if rule else []))
-    if not (symptom and cause and cures):
+    if not ((symptom or table.get("observed")) and cause and cures):
         raise InvalidSetting(f"{where}: a new fault needs a symptom, a cause and a cure")
-    if not path.startswith(FOLDER):  # The tests compile cushim's own.
+    if symptom and not path.startswith(FOLDER):  # The tests compile cushim's own.
         _check_pattern(symptom, where)
     return Fault(
         name=table["name"],
@@ -156,7 +160,27 @@ def _cure(given: object, where: str) -> dict[str, Any]:
         )
     if not cure.get("text") and "toolkit" not in cure:
         raise InvalidSetting(f"{where}: a cure needs its text")
-    return cure
+    return {**cure, "action": _action(cure, where)}
+
+
+def _action(cure: Mapping[str, Any], where: str) -> Action | None:
+    """A record gives it in the words of the command line."""
+    is_safe = cure.get("safe", True)
+    if "set" in cure:
+        return Export(cure["set"][0], cure["set"][1], is_safe)
+    if "install" in cure:
+        release = max(map(parse_version, cure["install"]), default=())
+        parts = tuple(word for word in cure["install"] if not parse_version(word))
+        return Install(release, parts, is_safe)
+    if "run" not in cure:
+        return None
+    settings, words = {}, iter(part for word in cure["run"] for part in word.split("=", 1))
+    for flag in words:
+        key = known(flag.lstrip("-"), OPTIONS, f"{where}: `cushim run` has no flag")
+        settings[key] = next(words, "") if OPTIONS[key].argument else ON
+    if list(settings) == ["cuda_path"]:
+        return UseToolkit(settings["cuda_path"], is_safe)
+    return Set(tuple(settings.items()), is_safe)
 
 
 def _listed(value: Any) -> list[Any]:

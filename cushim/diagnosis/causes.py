@@ -7,15 +7,18 @@ import os
 import re
 from collections.abc import Iterator
 
-from cushim.base.cure import INSTALL, REBUILD, RERUN, Cure
+from cushim.base.actions import Rebuild, Set, UseToolkit
+from cushim.base.cure import Cure, installing
 from cushim.base.files import same_file
 from cushim.cuda.error_patterns import CUDA_LEFT_OUT
 from cushim.diagnosis.failed_build import FailedBuild
 from cushim.diagnosis.fault import Diagnosis
 from cushim.diagnosis.matching import diagnose, with_installs_of
 from cushim.diagnosis.output import evidence
+from cushim.log.crashes import CRASH
 from cushim.project import build_files
-from cushim.settings.load import OFFER_NVCC
+from cushim.settings.flags import as_text
+from cushim.settings.load import OFFER_NVCC, Settings
 from cushim.toolkit import abilities
 
 _LOGS = (
@@ -32,37 +35,60 @@ _LAST_LINES = 12
 _ABOUT_A_GPU = r"(?i)gpu|cuda|nvcc|nvidia|\bcu(blas|dnn|fft|rand|solver|sparse)|nccl|nvml|npp"
 _ASKS_FOR_NVCC = r"(?:which|command -v|type(?: -p)?) \S*nvcc|shell nvcc"
 _TURN_OFF = Cure(
-    "if the GPU part is optional, build without it", RERUN, ["--disable", OFFER_NVCC], safe=False
+    "if the GPU part is optional, build without it", Set((("disable", OFFER_NVCC),), is_safe=False)
 )
 
 
 def causes_of(build: FailedBuild) -> list[Diagnosis]:
     found = diagnose(build)
-    explained = [
-        (
-            Diagnosis(rule, said.cause, said.cures, rules=[rule]),
-            build.text.rfind(" ".join(f"cushim: {said.sentence}".split())),
-        )
-        for call in build.calls
-        for rule, said in call.explanations
-    ]
-    # A shim saw the very command, so its word is the more exact.
-    for told, at in [pair for pair in explained if pair[1] >= 0][-1:]:
-        same = [one for one in found if told.name in (one.name, *one.rules)] or found[:1]
-        if same:
-            exact = with_installs_of(told, same[0])._replace(name=same[0].name, line=same[0].line)
-            found = [exact if one is same[0] else one for one in found]
-        elif not evidence.was_survived(build.text, at, at) or _ends_with_gpu(build):
-            found = [told]
-    if (found or _ends_with_gpu(build)) and all(one.name == _HIDDEN for one in found):
-        hidden = [told for told, at in explained if at < 0][-1:]
-        found = hidden or list(_from_configure_logs(build))[-1:] or found
-        found = found or list(_for_want_of_cuda(build))
-    found = [one._replace(cures=list(_still_open(build, one))) for one in found]
+    # A shim saw the very command, so its word is more exact than what the output shows.
+    if told := _explained_by_a_shim(build, is_probe=False):
+        found = _with_the_shims_word(build, found, told)
+    is_hidden = all(fault.name == _HIDDEN for fault in found)
+    if is_hidden and (found or ends_with_gpu_trouble(build)):
+        found = _hidden_cause(build) or found or list(_for_want_of_cuda(build))
+    found = [fault._replace(cures=list(_still_open(build, fault))) for fault in found]
     return _with_the_way_back(build, found)
 
 
-def _ends_with_gpu(build: FailedBuild) -> bool:
+def _explained_by_a_shim(build: FailedBuild, is_probe: bool) -> Diagnosis | None:
+    """The last such explanation."""
+    for call in reversed(build.calls):
+        for rule, said in call.explanations:
+            if call.probe == is_probe and rule != CRASH:
+                return Diagnosis(rule, said.cause, said.cures, rules=[rule])
+    return None
+
+
+def _with_the_shims_word(
+    build: FailedBuild, found: list[Diagnosis], told: Diagnosis
+) -> list[Diagnosis]:
+    same = next((fault for fault in found if told.name in (fault.name, *fault.rules)), None)
+    last_call = next(call for call in reversed(build.calls) if not call.probe)
+    if same is None and found and last_call.explanations:
+        same = found[0]  # The catalogue has another name for it.
+    if same:
+        exact = with_installs_of(told, same)._replace(name=same.name, line=same.line)
+        return [exact if fault is same else fault for fault in found]
+    return [told] if not found and not _has_outlived_gpu_work(build) else found
+
+
+def _has_outlived_gpu_work(build: FailedBuild) -> bool:
+    """Did it go on after the last line about a GPU, to fail over something else?"""
+    mentions = [match.start() for match in re.finditer(_ABOUT_A_GPU, build.text)]
+    if not mentions:
+        return build.has_errors
+    start = build.text.rfind("\n", 0, mentions[-1]) + 1
+    return evidence.was_survived(build.text, start, start) and not ends_with_gpu_trouble(build)
+
+
+def _hidden_cause(build: FailedBuild) -> list[Diagnosis]:
+    """Of a configure step, which shows only that its test failed."""
+    told = _explained_by_a_shim(build, is_probe=True)
+    return [told] if told else list(_from_configure_logs(build))[-1:]
+
+
+def ends_with_gpu_trouble(build: FailedBuild) -> bool:
     """Does the last complaint concern GPU code? Else the build has outlived what it hid."""
     last = build.text.split("\n")[-_LAST_LINES:]
     telling = [line for line in last if evidence.is_trouble(line)] or last[-1:]
@@ -73,7 +99,7 @@ def _ends_with_gpu(build: FailedBuild) -> bool:
 def _for_want_of_cuda(build: FailedBuild) -> Iterator[Diagnosis]:
     """A configure step that went on without CUDA, and then stopped in words of its own."""
     if not build.toolkit and (line := re.search(CUDA_LEFT_OUT, build.text)):
-        cures = [Cure("install a toolkit", INSTALL)]
+        cures = [installing("install a toolkit")]
         yield Diagnosis(OFFER_NVCC, "no CUDA compiler was found", cures, line[0], [OFFER_NVCC])
 
 
@@ -100,33 +126,33 @@ def _still_open(build: FailedBuild, found: Diagnosis) -> Iterator[Cure]:
     """A cure that was followed is not advised again."""
     settings = build.settings
     for cure in found.cures:
-        flags = list(cure.args) if cure.action == RERUN else None
-        if flags in ([], ["--adapt"] * settings.adapt, ["--narrow"] * settings.narrow):
-            continue
-        if flags and flags[0] == "--cuda-path" and same_file(flags[1], settings.cuda_path):
+        action = cure.action
+        if isinstance(action, UseToolkit) and same_file(action.root, settings.cuda_path):
             yield from _off_the_record(build)
-        else:
+        elif not isinstance(action, Set) or not _is_in_force(settings, action):
             yield cure
+
+
+def _is_in_force(settings: Settings, action: Set) -> bool:
+    return all(as_text(getattr(settings, key, None)) == value for key, value in action.settings)
 
 
 def _off_the_record(build: FailedBuild) -> Iterator[Cure]:
     if not build.ran or same_file(build.ran.root, build.settings.cuda_path):
         return
     kept = f"{abilities.label(build.ran)}, although you chose another"
-    for tree in list(build.cmake_caches)[:1]:
+    if tree := next(iter(build.cmake_caches), ""):
         fresh = "by hand, that is `cmake --fresh` with your options"
-        yield Cure(
-            f"the build folder {os.path.relpath(tree)} has {kept}; configure it again ({fresh})",
-            REBUILD,
-        )
-    if not build.cmake_caches:
+        text = f"the build folder {os.path.relpath(tree)} has {kept}; configure it again ({fresh})"
+        yield Cure(text, Rebuild((), is_safe=True))
+    else:
         yield Cure(f"the build names {kept}; change that in its file, or configure it again")
 
 
 def _with_the_way_back(build: FailedBuild, found: list[Diagnosis]) -> list[Diagnosis]:
     """Without cushim, a build that asks whether there is an nvcc would have gone on without."""
     was_offered = (
-        any(OFFER_NVCC in call.rules for call in build.calls) and not build.settings.cuda_path
+        any(OFFER_NVCC in call.rules for call in build.calls) and not build.settings.names_toolkit
     )
     if not was_offered or not (
         found or re.search(r"\.cuh?[(:]\d.*error|nvcc fatal", build.evidence)

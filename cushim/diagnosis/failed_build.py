@@ -9,17 +9,23 @@ from functools import cached_property
 from itertools import islice
 
 from cushim.base.context import Context
-from cushim.base.cure import INSTALL, RERUN, Cure, adapting
+from cushim.base.cure import (
+    Cure,
+    adapting,
+    installing,
+    under_cushim,
+)
 from cushim.base.text import dotted, numbers_in
 from cushim.cuda.releases import Version
 from cushim.diagnosis.output.cleaning import cleaned
 from cushim.diagnosis.output.evidence import has_errors, mentions_gpu, relevant_lines
 from cushim.log.journal import Entry
 from cushim.machine.torch import installed_torch
-from cushim.project.cmake_trees import cache_of, trees_of
+from cushim.project.cmake_cache import cache_of
+from cushim.project.cmake_trees import trees_of
 from cushim.rules import registry
 from cushim.rules.rule import ADAPT
-from cushim.settings.load import Settings
+from cushim.settings.load import Settings, load
 from cushim.settings.values import InvalidSetting
 from cushim.toolkit import abilities, advice
 from cushim.toolkit.layout import Toolkit, toolkit_at
@@ -36,12 +42,14 @@ class FailedBuild:
         output: str,
         calls: Sequence[Entry] = (),
         command: Sequence[str] = (),
-        lacks_namespace: bool = False,
         began: int = 0,
     ) -> None:
+        if ctx.language:
+            from cushim.diagnosis.output.languages import in_english
+
+            output = in_english(output, ctx.language)
         self.ctx, self.text, self.calls = ctx, cleaned(output), calls
         self.command = command  # Empty for a saved log, which may be of another machine.
-        self.lacks_namespace = lacks_namespace
         self.began = began  # In nanoseconds, as a file's times are.
         self.is_of_probes = False  # Is the text a configure script's own log?
         self.knows_machine = True
@@ -58,7 +66,7 @@ class FailedBuild:
     @cached_property
     def settings(self) -> Settings:
         with contextlib.suppress(InvalidSetting):
-            return registry.settings(self.ctx)
+            return load(self.ctx)
         return Settings()
 
     @cached_property
@@ -88,7 +96,8 @@ class FailedBuild:
 
     @cached_property
     def cmake_caches(self) -> dict[str, dict[str, str]]:
-        trees = trees_of(self.ctx, self.command, self.calls) if self.command else ()
+        used = (call.folder for call in self.calls)
+        trees = trees_of(self.ctx.cwd, self.command, used) if self.command else ()
         return {tree: cache_of(tree) for tree in trees}
 
     @cached_property
@@ -134,7 +143,7 @@ class FailedBuild:
         if oldest and not newest and self.mentions(r"torch\.__version__|torch/utils/cpp_extension"):
             # PyTorch refuses a toolkit of another major release than its own.
             if not (torch := self.command and installed_torch(self.ctx)):
-                return Cure("install the toolkit of your PyTorch's own release", INSTALL)
+                return installing("install the toolkit of your PyTorch's own release")
             if oldest[:1] <= torch.cuda[:1]:
                 oldest, newest = max(oldest, torch.cuda[:1]), torch.cuda[:1]
         if self.knows_machine:
@@ -152,7 +161,7 @@ class FailedBuild:
         ]
         cures = []
         if any(rule.default for rule in rules) and not self.command:
-            cures.append(Cure("let cushim repair the build", RERUN))
+            cures.append(under_cushim("let cushim repair the build"))
         elif any(rule.default for rule in rules) and self._passed_the_shims_by:
             cures.append(adapting("let cushim reach the nvcc that the build names by its path"))
         if any(rule.when == ADAPT for rule in rules):

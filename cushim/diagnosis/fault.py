@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
-from cushim.base.cure import RERUN, Cure, Problem, as_data, either
+from cushim.base.actions import Set
+from cushim.base.cure import Cure, Problem, as_data
 
 REPAIRED, OPT_IN, EXPLAINED, UNFORESEEN = "repaired", "opt-in", "explained", "unforeseen"
 AS_RECORDED = Problem("")  # A check's answer. Its empty parts keep the record's own.
@@ -26,9 +27,7 @@ class Fault(NamedTuple):
     warns: bool
     samples: Sequence[Mapping[str, Any]]
     file: str
-    reworded: Sequence[
-        str
-    ] = ()  # The fields whose words a site has changed. They win over a check.
+    reworded: Sequence[str] = ()  # The fields that a site has changed. They win over a check.
 
 
 class Diagnosis(NamedTuple):
@@ -40,10 +39,11 @@ class Diagnosis(NamedTuple):
 
     @property
     def handling(self) -> str:
-        reruns = [tuple(cure.args) for cure in self.cures if cure.action == RERUN]
-        if () in reruns:
+        actions = (cure.action for cure in self.cures)
+        keys = [dict(action.settings).keys() for action in actions if isinstance(action, Set)]
+        if not all(keys):
             return REPAIRED
-        if any("--adapt" in flags for flags in reruns):
+        if any("adapt" in settings for settings in keys):
             return OPT_IN
         return EXPLAINED if self.rules or any(cure.action for cure in self.cures) else UNFORESEEN
 
@@ -52,13 +52,7 @@ class Diagnosis(NamedTuple):
         return {
             "name": self.name,
             "cause": self.cause,
-            "cure": either(self.cures),
-            "handling": self.handling,
             "line": self.line,
             "cures": [as_data(cure) for cure in self.cures],
             "rules": list(self.rules),
         }
-
-
-def diagnosis_of(name: str, said: Problem, line: str = "") -> Diagnosis:
-    return Diagnosis(name, said.cause, said.cures, line)

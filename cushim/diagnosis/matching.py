@@ -6,8 +6,9 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
+from cushim.base.actions import Install
 from cushim.base.context import Context
-from cushim.base.cure import INSTALL, RERUN, SET, Cure, Problem
+from cushim.base.cure import Cure, Problem, either, installing
 from cushim.cuda.releases import parse_version
 from cushim.diagnosis import catalogue
 from cushim.diagnosis.checks import CHECKS
@@ -30,6 +31,8 @@ def diagnose(build: FailedBuild, faults: Sequence[Fault] = ()) -> list[Diagnosis
     found: dict[str, tuple[int, Diagnosis]] = {}
     taken: set[int] = set()
     for fault in faults or known_faults(build.ctx):
+        if not fault.symptom:
+            continue
         for count, (start, match) in enumerate(_showings(build, fault, taken)):
             if count < _MAX_CHECKS and (answer := _answer(build, fault, match)) is not None:
                 new = _diagnosis(build, fault, start, match, answer)
@@ -43,15 +46,17 @@ def diagnose(build: FailedBuild, faults: Sequence[Fault] = ()) -> list[Diagnosis
 
 def with_installs_of(first: Diagnosis, other: Diagnosis) -> Diagnosis:
     """One install for all the components that a build is seen to lack."""
-    own, more = (one.cures[0] if one.cures else Cure("") for one in (first, other))
-    new = [name for name in more.args if name not in own.args]
-    named = all(
-        cure.action == INSTALL and cure.args and not parse_version(cure.args[0])
-        for cure in (own, more)
-    )
-    if not (named and new):
+    own, more = _components_to_install(first), _components_to_install(other)
+    if not own or set(more) <= set(own):
         return first
-    return first._replace(cures=[Cure("install all that it lacks", INSTALL, [*own.args, *new])])
+    return first._replace(
+        cures=[installing("install all that it lacks", *dict.fromkeys(own + more))]
+    )
+
+
+def _components_to_install(found: Diagnosis) -> tuple[str, ...]:
+    action = found.cures[0].action if found.cures else None
+    return action.parts if isinstance(action, Install) and not action.release else ()
 
 
 def sample_faults(fault: Fault, faults: Sequence[Fault]) -> Iterator[str]:
@@ -59,7 +64,7 @@ def sample_faults(fault: Fault, faults: Sequence[Fault]) -> Iterator[str]:
     for sample in fault.samples:
         output, env = sample.get("output", ""), sample.get("env", {})
         found = diagnose(FailedBuild.of_another_machine(output, env), faults)
-        said = "".join(f"{one.cause}\n{one.as_data()['cure']}" for one in found)
+        said = "".join(f"{one.cause}\n{either(one.cures)}" for one in found)
         if [one.name for one in found] != [fault.name]:
             yield f"a sample gets {[one.name for one in found]}: {output[:100]!r}"
         elif not fault.reworded and not re.search(sample.get("says", ""), said):
@@ -113,7 +118,8 @@ def _diagnosis(
         recorded = [cure_from(build, one, match) for one in fault.cures]
         cures = [*(() if fault.reworded else build.ways_of(fault.rules)), *recorded]
     begin = max(start, match.start() - 120)
-    line = "..." * (begin > start) + match.string[begin : match.start() + 200].partition("\n")[0]
+    line = match.string[begin : match.start() + 200].partition("\n")[0]
+    line = f"...{line}" if begin > start else line
     return Diagnosis(fault.name, cause, cures, line, fault.rules)
 
 
@@ -121,13 +127,19 @@ def cure_from(build: FailedBuild, record: Mapping[str, Any], match: re.Match[str
     if "toolkit" in record:
         oldest, newest = map(parse_version, record["toolkit"])
         return build.another_toolkit(oldest, newest)
-    text = _filled(record["text"], match)
-    for key, action in (("run", RERUN), ("install", INSTALL), ("set", SET)):
-        if key in record:  # The output fills in no argument: it must not steer what is done.
-            return Cure(text, action, record[key], record.get("safe", True))
-    return Cure(text)
+    # The output fills in only the words. It must not steer what is done.
+    return Cure(_filled(record["text"], match), record.get("action"))
 
 
 def _filled(text: str, match: re.Match[str] | None) -> str:
     groups = match.groupdict() if match else {}
     return re.sub(r"\{(\w+)\}", lambda name: groups.get(name[1]) or name[0], text)
+
+
+def observed(ctx: Context, name: str, said: Problem, line: str = "") -> Diagnosis:
+    """A fault that cushim saw for itself, in a site's words if it has given any."""
+    [fault] = (fault for fault in known_faults(ctx) if fault.name == name)
+    cause = fault.cause if "cause" in fault.reworded else said.cause
+    recorded = [Cure(cure["text"], cure.get("action")) for cure in fault.cures if "text" in cure]
+    cures = recorded if "cure" in fault.reworded or not said.cures else said.cures
+    return Diagnosis(name, cause, cures, line)

@@ -57,12 +57,21 @@ def add_calls(ctx: Context, path: str, calls: Iterable[journal.Entry]) -> None:
             earlier = parsed(file.read(MAX_BYTES))
     seen = [entry for call in calls if not call.probe for entry in _entries_of(call)]
     new = for_clang(ctx, seen, ctx.cwd, lambda _: None)
-    by_file = {
-        os.path.normpath(os.path.join(one["directory"], one["file"])): one
-        for one in (*earlier, *new)
-    }
-    present = [entry for file, entry in by_file.items() if os.path.exists(file)]
+    latest = {_identity(entry): entry for entry in (*earlier, *new)}
+    # An entry that names no output gives way to any newer one of its file.
+    fresh = {_identity(entry)[0] for entry in new}
+    present = [
+        entry
+        for (file, output), entry in latest.items()
+        if os.path.exists(file) and (output or file not in fresh or entry in new)
+    ]
     save(path, as_bytes(present), is_private=True)
+
+
+def _identity(entry: Entry) -> tuple[str, str]:
+    """A file that is compiled in several ways has an entry for each output."""
+    file = os.path.normpath(os.path.join(entry["directory"], entry["file"]))
+    return file, str(entry.get("output", ""))
 
 
 def _entries_of(call: journal.Entry) -> Iterator[Entry]:
@@ -70,10 +79,14 @@ def _entries_of(call: journal.Entry) -> Iterator[Entry]:
     if family == Family.CMAKE:
         return
     command = parse(NVCC_DIALECT if family == Family.NVCC else GNU_DIALECT, call.options, {})
-    for source in command.sources if command.mode in (COMPILE, LINK) else ():
+    if command.mode not in (COMPILE, LINK):
+        return
+    output = {"output": command.value("-o")} if command.value("-o") else {}
+    for source in command.sources:
         others = [arg for arg in command.args if arg.name or arg == source]
         yield {
             "directory": call.folder,
             "file": source.value,
             "arguments": [call.tool, *command.spelt(others)],
+            **output,
         }

@@ -17,9 +17,12 @@ from cushim.base.answers import query_tool
 from cushim.base.context import Context
 from cushim.base.files import under
 from cushim.call.clang.clang_search import CURAND, TEXTURE_FETCH
+from cushim.log import journal
 from cushim.overlay import bridges, view
-from cushim.rules import registry
+from cushim.settings.files import with_parents
+from cushim.settings.load import load
 from cushim.toolkit import abilities
+from cushim.toolkit.discover import discovered
 from cushim.toolkit.layout import Toolkit, toolkit_at
 from cushim.toolkit.rank import general_toolkit
 from cushim.toolkit.wheels import with_wheels
@@ -47,14 +50,36 @@ def for_clang(
     """`folder` holds the database. Raises ValueError if there is no toolkit."""
     rewritten = []
     for entry in entries:
-        words = entry.get("arguments") or shlex.split(entry["command"])
+        words = entry.get("arguments") or _words_of(entry["command"])
         # A launcher such as ccache may stand first.
-        at = next((at for at, word in enumerate(words[:4]) if family_of(os.path.basename(word))), 0)
+        names = map(os.path.basename, words[:4])
+        first = next((index for index, name in enumerate(names) if family_of(name)), 0)
         with _inside(os.path.join(folder, entry["directory"]), ctx.cwd):
-            arguments = words and _arguments(ctx, words[at], words[at + 1 :], entry["file"], warn)
+            arguments = words and _arguments(
+                ctx, words[first], words[first + 1 :], entry["file"], warn
+            )
         rest = {key: value for key, value in entry.items() if key != "command"}
         rewritten.append({**rest, "arguments": arguments} if arguments else entry)
     return rewritten
+
+
+def _words_of(command: str) -> list[str]:
+    """As a shell reads it. The format makes only `"` and `\\` special, so `'` may be alone."""
+    with contextlib.suppress(ValueError):
+        return shlex.split(command)
+    lexer = shlex.shlex(command, posix=True)
+    lexer.quotes, lexer.commenters, lexer.whitespace_split = '"', "", True
+    return list(lexer)
+
+
+def _may_be_run(ctx: Context, path: str) -> bool:
+    """A database may have come with a clone, and name a program of that clone."""
+    real = os.path.realpath(path)
+    top = next(filter(lambda folder: os.path.exists(f"{folder}/.git"), with_parents(ctx.cwd)), "")
+    folders = (os.path.realpath(folder) for folder in (top or ctx.cwd, os.getcwd()))
+    is_inside = any(f"{real}/".startswith(f"{folder}/") for folder in folders if folder != ctx.home)
+    is_known = any(real.startswith(os.path.realpath(found.root)) for found in discovered(ctx))
+    return not is_inside or is_known or bool(ctx.get(journal.RUN))
 
 
 @contextlib.contextmanager
@@ -89,7 +114,10 @@ def _arguments(
             *ours,
         ]
     nvcc = compiler if "/" in compiler else ctx.which(compiler)
-    toolkit = _toolkit(ctx, nvcc and abilities.nvcc_home(ctx, os.path.abspath(nvcc)).here)
+    is_asked = nvcc and _may_be_run(ctx, nvcc)
+    toolkit = _toolkit(
+        ctx, abilities.nvcc_home(ctx, os.path.abspath(nvcc)).here if is_asked else ""
+    )
     options = list(_translated(ctx, command))
     if not is_cuda:
         return [
@@ -99,6 +127,8 @@ def _arguments(
             "-c",
             file,
         ]
+    major, minor = (*abilities.version(toolkit), 0, 0)[:2]
+    options += [f"-D__CUDACC_VER_MAJOR__={major}", f"-D__CUDACC_VER_MINOR__={minor}"]
     return ["clang++", "-x", "cuda", *options, *_for_cuda(toolkit, command), "-c", file]
 
 
@@ -122,9 +152,8 @@ def _parsed(argv: list[str], is_nvcc: bool, warn: Callable[[str], None]) -> Comm
 
 
 def _toolkit(ctx: Context, named: str) -> Toolkit:
-    toolkit = (named and toolkit_at(ctx, os.path.abspath(named))) or general_toolkit(
-        ctx, registry.settings(ctx)
-    )
+    toolkit = toolkit_at(ctx, os.path.abspath(named)) if named and _may_be_run(ctx, named) else None
+    toolkit = toolkit or general_toolkit(ctx, load(ctx))
     if not toolkit:
         raise ValueError(
             "its CUDA files need a toolkit's headers, and there is none: run `cushim install`"
@@ -153,8 +182,9 @@ def _translated(ctx: Context, command: Command) -> Iterator[str]:
     # CMake has nvcc pass on the options that it does not know.
     typed = (command.typed(arg)[0] for arg in command.args if arg.name != "-std")
     host += [word for word in typed if re.match(_OF_THE_HOST, word)]
-    if os.path.basename(wrapper := command.value("-ccbin")).startswith("mpi"):
-        host += query_tool(ctx, [ctx.which(wrapper) or wrapper, "-show"], str.split)[1:]
+    wrapper = ctx.which(command.value("-ccbin")) or command.value("-ccbin")
+    if os.path.basename(wrapper).startswith("mpi") and _may_be_run(ctx, wrapper):
+        host += query_tool(ctx, [wrapper, "-show"], str.split)[1:]
     forwarded = _parsed(host, False, lambda _: None)
     for arg in forwarded.args:
         if arg.name in _SHARED or re.match(_OF_THE_HOST, forwarded.typed(arg)[0]):
@@ -171,13 +201,14 @@ def _headers(toolkit: Toolkit) -> list[str]:
 def _for_cuda(toolkit: Toolkit, command: Command) -> list[str]:
     named = re.findall(r"(?:sm|compute)_(\d+)", " ".join(command.words))
     wanted = max(map(int, named), default=75)
-    gpu = max((one for one in _GPUS_OF_CLANG_19 if one <= wanted), default=_GPUS_OF_CLANG_19[0])
+    gpu = max(
+        (known for known in _GPUS_OF_CLANG_19 if known <= wanted), default=_GPUS_OF_CLANG_19[0]
+    )
     absent = bridges.empty_headers([TEXTURE_FETCH, CURAND])
     bridges.ensure(toolkit.ctx, absent)
-    return [
-        *(f"--cuda-path={view.root_for_builds(toolkit)}", f"--cuda-gpu-arch=sm_{gpu}"),
-        *("--no-cuda-version-check", "-Wno-unknown-cuda-version", *_headers(toolkit)),
-        *("-idirafter", bridges.path_of(toolkit.ctx, absent)),
-        *[f"-D{bridges.RSQRT_MACRO}="]
-        * abilities.header_mentions(toolkit, f"{bridges.MATH_HEADER}pp", bridges.RSQRT_MACRO),
-    ]
+    words = [f"--cuda-path={view.root_for_builds(toolkit)}", f"--cuda-gpu-arch=sm_{gpu}"]
+    words += ["--no-cuda-version-check", "-Wno-unknown-cuda-version", *_headers(toolkit)]
+    words += ["-idirafter", bridges.path_of(toolkit.ctx, absent)]
+    if abilities.header_mentions(toolkit, f"{bridges.MATH_HEADER}pp", bridges.RSQRT_MACRO):
+        words.append(f"-D{bridges.RSQRT_MACRO}=")
+    return words

@@ -9,7 +9,8 @@ from collections.abc import Iterable
 
 from cushim.base.context import Context
 from cushim.base.files import find_in
-from cushim.environment import variables as environment
+from cushim.environment import variables
+from cushim.environment.plan import BuildPlan
 from cushim.machine.python import ENVIRONMENT
 from cushim.settings.flags import Flags
 from cushim.settings.values import InvalidSetting
@@ -19,10 +20,7 @@ _before: dict[str, str | None] = {}  # What that module had.
 
 
 class Activation:
-    """Lasts until `undo()`, or until the end of a `with` block."""
-
-    def undo(self) -> None:
-        deactivate()
+    """Lasts until `cushim.deactivate()`, or until the end of a `with` block."""
 
     def __enter__(self) -> Activation:
         return self
@@ -39,12 +37,12 @@ def activate(
     is_environment = sys.prefix != sys.base_prefix or os.path.isdir(f"{sys.prefix}/conda-meta")
     ctx = Context.current()
     try:
-        own = environment.undone(ctx).changed({ENVIRONMENT: sys.prefix if is_environment else None})
-        after = environment.for_build(own, flags, ["python"])
+        own = variables.undone(ctx).changed({ENVIRONMENT: sys.prefix if is_environment else None})
+        after = BuildPlan(own, flags, ["python"]).for_build
     except InvalidSetting as error:
         raise ValueError(str(error)) from None
     _become(ctx, after)
-    if not (nvcc := find_in([after.get(environment.SHIMS)], "nvcc")):
+    if not (nvcc := find_in([after.get(variables.SHIMS)], "nvcc")):
         warnings.warn("cushim finds no CUDA compiler: run `cushim install`", stacklevel=3)
     elif module := sys.modules.get(_TORCH):
         _before.setdefault("home", module.CUDA_HOME)
@@ -55,16 +53,16 @@ def activate(
 
 def deactivate() -> None:
     ctx = Context.current()
-    after = environment.undone(ctx).changed({ENVIRONMENT: None})
+    after = variables.undone(ctx).changed({ENVIRONMENT: None})
     _become(ctx, after)
     module = sys.modules.get(_TORCH)
-    if module and ctx.get(environment.SHIMS):
+    if module and ctx.get(variables.SHIMS):
         own = after.get("CUDA_HOME") or after.get("CUDA_PATH") or None
         vars(module)["CUDA_HOME"] = _before.pop("home", own)
 
 
 def _become(before: Context, after: Context) -> None:
-    for name, value in environment.difference(before, after).items():
+    for name, value in variables.difference(before, after).items():
         if value is None:
             del os.environ[name]
         else:

@@ -4,6 +4,7 @@ bin/                a shim for each compiler that exists, and for cmake
 host-bin/           links to those of the host compilers, with no nvcc beside them
 include, lib64...   so that the parent of bin passes for the toolkit
 cuda/               the same with every program of the toolkit, fit for CUDA_HOME
+alias               a symlink to cuda/, which an absent toolkit path is made to stand for
 """
 
 from __future__ import annotations
@@ -11,6 +12,7 @@ from __future__ import annotations
 import os
 import re
 import sys
+from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 from cushim.argv.names import family_of
@@ -20,21 +22,23 @@ from cushim.base.files import SHIM_MARKER, is_program, is_shim_folder, listing, 
 from cushim.base.folders import make_own_folder, without_spaces
 from cushim.machine import installed
 from cushim.overlay import shim_recipes, shims, view
+from cushim.overlay.scripts import script
 from cushim.overlay.shims import CONFIGURED, OFFERED, ON_PATH, RealTool, launcher
+from cushim.project import build_files, cmake_cache
+from cushim.project.cmake_trees import trees_near
 from cushim.settings.load import Settings
 from cushim.settings.values import InvalidSetting
 from cushim.toolkit.discover import toolkit_of
 from cushim.toolkit.layout import Toolkit
-from cushim.toolkit.rank import general_toolkit
 
-HOST_BIN = "host-bin"
+HOST_BIN, ALIAS = "host-bin", "alias"
 _WITH_NVCC = (
     *("fatbinary", "nvlink", "bin2c", "cuobjdump", "nvdisasm", "nvprune", "cu++filt"),
     "__nvcc_device_query",
 )
 
 
-class Shims(NamedTuple):
+class ShimFolder(NamedTuple):
     root: str
     tools: dict[str, RealTool]
     toolkit: Toolkit | None
@@ -59,50 +63,77 @@ class Shims(NamedTuple):
         return bool(nvcc and nvcc.origin != CONFIGURED and not same_file(early, nvcc.path))
 
 
-def make_shims(
-    ctx: Context, settings: Settings, toolkit_is_forced: bool = False, expects_nvcc: bool = False
-) -> Shims:
-    """A forced toolkit's nvcc wins over PATH's. With `expects_nvcc`, pip brings one."""
-    toolkit = general_toolkit(ctx, settings)
-    toolkit_is_forced = toolkit_is_forced or settings.origins.get("cuda_path") == installed.ORIGIN
-    if toolkit_is_forced and toolkit and toolkit.tool("nvcc") and settings.offers_nvcc:
-        settings = settings._replace(tools={**settings.tools, "nvcc": toolkit.tool("nvcc")})
-    tools = real_tools(ctx, settings, toolkit)
-    if expects_nvcc:
-        tools.setdefault("nvcc", RealTool("", OFFERED))
+def make(
+    ctx: Context,
+    settings: Settings,
+    toolkit: Toolkit | None,
+    tools: dict[str, RealTool],
+    command: Sequence[str],
+) -> ShimFolder:
+    kept_from_path = _recorded_by_cmake(ctx, command, tools)
+    tools = {name: tool for name, tool in tools.items() if name not in kept_from_path}
+    nvcc = tools.get("nvcc")
+    pinned = {
+        **settings.tools,
+        **({"nvcc": nvcc.path} if nvcc and nvcc.origin == CONFIGURED else {}),
+    }
     # Whatever would make a recorded tool or toolkit differ makes another folder.
     key = [
         *(sys.prefix, ctx.env.get("VIRTUAL_ENV"), ctx.env.get("CONDA_PREFIX")),
-        *(toolkit and toolkit.root, sorted(settings.tools.items()), "nvcc" in tools),
+        *(toolkit and toolkit.root, sorted(pinned.items()), bool(nvcc)),
         list(dict.fromkeys(os.path.dirname(tool.path) for tool in tools.values())),
+        *kept_from_path,
     ]
     root = os.path.join(make_own_folder(ctx, "data", "envs"), files.short_hash(key))
-    entries: dict[str, str | bytes] = {f"bin/{SHIM_MARKER}": shims.script("identity.sh")}
-    behind_nvcc = (toolkit_of(ctx, ctx.which("nvcc")) if ctx.which("nvcc") else None) or toolkit
-    if "nvcc" in settings.tools:
-        behind_nvcc = toolkit_of(ctx, settings.tools["nvcc"])
+    real_nvcc = pinned.get("nvcc") or ctx.which("nvcc")
+    behind_nvcc = (toolkit_of(ctx, real_nvcc) if real_nvcc else None) or toolkit
+    entries: dict[str, str | bytes] = {f"bin/{SHIM_MARKER}": script("identity.sh")}
     if behind_nvcc:
-        entries.update(shims.parts(behind_nvcc))
-        is_offered = "nvcc" in tools and tools["nvcc"].origin != ON_PATH
-        for name, path in view.tools(behind_nvcc).items():
-            # A ptxas that was not on PATH would change which toolkit other programs take.
-            was_fetched = os.path.dirname(path) not in behind_nvcc.bins
-            comes_along = (is_offered or was_fetched) and name in _WITH_NVCC and not ctx.which(name)
-            if comes_along or same_file(ctx.which(name), path):
-                entries[f"bin/{name}"] = path
-    entries.update((f"bin/{name}", launcher(tool)) for name, tool in tools.items())
+        entries |= shims.parts(behind_nvcc)
+        entries |= _beside_nvcc(ctx, behind_nvcc, is_offered=bool(nvcc and nvcc.origin != ON_PATH))
+    entries |= {f"bin/{name}": launcher(tool) for name, tool in tools.items()}
     hosts = (SHIM_MARKER, *(name for name in tools if not name.startswith("nvcc")))
-    entries.update((f"{HOST_BIN}/{name}", f"../bin/{name}") for name in hosts)
+    entries |= {f"{HOST_BIN}/{name}": f"../bin/{name}" for name in hosts}
     if toolkit:
         entries |= {f"cuda/{name}": entry for name, entry in shims.whole_toolkit(toolkit).items()}
+        entries[ALIAS] = f"{root}/cuda"
     cmake = next(ctx.on_path("cmake"), "")
     # A shell script, such as pyenv's, might look for the next cmake on PATH and find ours.
     if os.path.isabs(cmake) and not re.match(r"#!.*sh\b", files.read_start(cmake, 128)):
         entries["bin/cmake"] = launcher(RealTool(cmake, ON_PATH))
+        shims.cache_keeper(ctx)
     owners = [sys.prefix, ctx.get("VIRTUAL_ENV"), ctx.get("CONDA_PREFIX"), toolkit and toolkit.root]
     shim_recipes.make(ctx, root, entries, list(filter(None, owners)), [toolkit, behind_nvcc])
-    shim_recipes.restore_and_prune(ctx)
-    return Shims(root, tools, toolkit)
+    return ShimFolder(root, tools, toolkit)
+
+
+def _beside_nvcc(ctx: Context, toolkit: Toolkit, is_offered: bool) -> dict[str, str]:
+    """Links to the toolkit's programs. A ptxas on PATH would steer other programs, so not that."""
+    links = {}
+    for name, path in view.tools(toolkit).items():
+        was_fetched = os.path.dirname(path) not in toolkit.bins
+        comes_along = (is_offered or was_fetched) and name in _WITH_NVCC and not ctx.which(name)
+        if comes_along or same_file(ctx.which(name), path):
+            links[f"bin/{name}"] = path
+    return links
+
+
+def _recorded_by_cmake(ctx: Context, command: Sequence[str], tools: Collection[str]) -> list[str]:
+    """The compilers that must have no shim on PATH, lest a CMake build folder lose its cache.
+
+    make and Ninja run CMake by its path. If that finds a shim under a name which led to the real
+    compiler before, it takes it for another compiler.
+    """
+    names = set()
+    for tree in trees_near(ctx.cwd, command) if command else ():
+        cache, text = cmake_cache.cache_of(tree), build_files.text_of(ctx, command)
+        may_be_named_again = re.search(r"/cmake\s", text.partition(" ")[2])
+        for language in cmake_cache.LANGUAGES:
+            folder, name = os.path.split(cmake_cache.recorded_compiler(tree, language))
+            is_by_name = cache.get(f"CMAKE_{language}_COMPILER") == name or may_be_named_again
+            if is_by_name and name in tools and not is_shim_folder(folder):
+                names.add(name)
+    return sorted(names)
 
 
 def real_tools(ctx: Context, settings: Settings, toolkit: Toolkit | None) -> dict[str, RealTool]:
@@ -117,11 +148,14 @@ def real_tools(ctx: Context, settings: Settings, toolkit: Toolkit | None) -> dic
         for name in filter(family_of, listing(folder)):
             tools.setdefault(name, RealTool(f"{folder}/{name}", CONFIGURED))
     nvcc = toolkit.tool("nvcc") if toolkit and settings.offers_nvcc else ""
-    if nvcc:
+    if nvcc and settings.names_toolkit:
+        tools["nvcc"] = RealTool(nvcc, CONFIGURED)
+    elif nvcc:
         tools.setdefault("nvcc", RealTool(nvcc, OFFERED))
     for name, path in settings.tools.items():
         if not is_program(path) or is_shim_folder(os.path.dirname(path)):
             where = settings.origins["tools"]
             raise InvalidSetting(f"{where}: tools.{name} names {path}, which is not a compiler")
-        tools[name] = RealTool(path, CONFIGURED)
+        if name != "nvcc" or settings.level("tools") >= settings.level("cuda", "cuda_path"):
+            tools[name] = RealTool(path, CONFIGURED)
     return tools

@@ -14,13 +14,13 @@ from cushim.base.context import Context
 from cushim.base.files import find_in, same_file
 from cushim.base.folders import without_spaces
 from cushim.base.text import shell_word
-from cushim.environment.shim_folder import Shims
+from cushim.environment.shim_folder import ShimFolder
 from cushim.machine import installed
 from cushim.machine.python import OWN_WHEELS
 from cushim.machine.torch import installed_torch
 from cushim.overlay.shims import pinned_root
 from cushim.project import build_files
-from cushim.settings.load import Settings
+from cushim.settings.load import Level, Settings
 from cushim.toolkit.discover import VARIABLES, discovered
 from cushim.toolkit.layout import INSTALLER, Toolkit, toolkit_at
 
@@ -34,24 +34,16 @@ def is_for_python(ctx: Context, command: Sequence[str]) -> bool:
 
 
 def toolkit_variables(
-    ctx: Context, settings: Settings, shims: Shims, is_forced: bool, command: Sequence[str] = ()
+    ctx: Context, settings: Settings, shims: ShimFolder, command: Sequence[str] = ()
 ) -> Iterator[tuple[str, str]]:
-    """A forced toolkit is one that was chosen for this very build, or for this environment."""
     text = build_files.text_of(ctx, command)
-    # A build may record its toolkit's path, or search below it. So a toolkit that is whole keeps
-    # its own, unless the options of its nvcc are to be changed, or no other use is in sight.
-    uses = [use for name in ROOT_VARIABLES for use in build_files.uses(text, name)]
-    runs = [use for use in uses if use.endswith("bin")]
-    only_runs = runs and all(use in runs or use[0] == "-" for use in uses)
-    for_torch = (is_for_python(ctx, command) or not command) and installed_torch(ctx)
-    reaches_nvcc = bool(
-        settings.arch or settings.adapt or settings.narrow or only_runs or for_torch
-    )
+    reaches_nvcc = _must_reach_nvcc(ctx, settings, command, text)
     for name in VARIABLES:
         named = toolkit_at(ctx, ctx.get(name)) if ctx.get(name) else None
-        is_its_own = named and same_file(ctx.get(name), named.root) and not named.shares_prefix
+        if not named or named.shares_prefix or not same_file(ctx.get(name), named.root):
+            continue
         wants_shim = reaches_nvcc and name in ROOT_VARIABLES
-        if named and is_its_own and named.tool("nvcc") and (wants_shim or not _is_whole(named)):
+        if named.tool("nvcc") and (wants_shim or not _is_whole(named)):
             yield name, home_of(ctx, shims) if named.is_same(shims.toolkit) else pinned_root(named)
     toolkit = shims.toolkit
     if not toolkit or not settings.offers_nvcc:
@@ -63,28 +55,55 @@ def toolkit_variables(
         offered = dict.fromkeys(VARIABLES, home)
         offered["CUDACXX"] = f"{without_spaces(ctx, shims.root)}/bin/nvcc"
     is_alone = _stands_alone(ctx, toolkit)
-    # These look for CUDA out of our sight, but only in the variables and in /usr/local/cuda.
-    # MLIR looks only in the variables.
-    is_sought = (
-        is_for_python(ctx, command) or re.search(_MESON_ASKS, text) or not toolkit.tool("nvcc")
+    # No build has a default that leads to a toolkit which cushim fetched.
+    is_fetched = toolkit.found.kind == installed.ORIGIN and is_alone and not _names_one(ctx, text)
+    is_chosen_for_project = settings.level("cuda", "cuda_path") not in (
+        Level.DEFAULT,
+        Level.INSTALL,
     )
-    is_sought = (is_sought and not os.path.exists("/usr/local/cuda")) or "mlir-" in text
-    by_install = settings.origins.get("cuda_path") == installed.ORIGIN
+    is_sought = _is_sought_unseen(ctx, toolkit, command, text)
     for name, value in offered.items():
         is_usual = name in ROOT_VARIABLES or len(offered) == 1
         if ctx.get(name):
-            wanted = is_forced
-        elif settings.cuda_path and (is_usual or (name == "CUDACXX" and not by_install)):
-            wanted = True
+            is_wanted = settings.names_toolkit
+        elif (is_usual and (settings.names_toolkit or is_fetched)) or (
+            name == "CUDACXX" and is_chosen_for_project
+        ):
+            is_wanted = True
         else:
-            is_needed = build_files.uses(text, name) or (is_usual and is_sought)
-            is_open = is_alone or bool(settings.cuda_path)
-            wanted = bool(is_needed) and is_open and build_files.leaves_unset(text, name)
-        if wanted:
+            is_needed = bool(build_files.uses(text, name)) or (is_usual and is_sought)
+            is_clear = is_alone or settings.names_toolkit
+            is_wanted = is_needed and is_clear and build_files.leaves_unset(text, name)
+        if is_wanted:
             yield name, value
 
 
-def home_of(ctx: Context, shims: Shims) -> str:
+def _must_reach_nvcc(ctx: Context, settings: Settings, command: Sequence[str], text: str) -> bool:
+    """A build may record its toolkit's path, or search below it.
+
+    So a whole toolkit keeps its own path, unless the options of its nvcc are to be changed, or the
+    build files use the path only to run nvcc and for -I and -L.
+    """
+    if settings.arch or settings.adapt or settings.narrow:
+        return True
+    uses = [use for name in ROOT_VARIABLES for use in build_files.uses(text, name)]
+    runs = [use for use in uses if use.endswith("bin")]
+    if runs and all(use in runs or use.startswith("-") for use in uses):
+        return True
+    return (is_for_python(ctx, command) or not command) and bool(installed_torch(ctx))
+
+
+def _is_sought_unseen(ctx: Context, toolkit: Toolkit, command: Sequence[str], text: str) -> bool:
+    """Python builds and Meson look in the variables and /usr/local/cuda, MLIR in the first."""
+    looks = is_for_python(ctx, command) or re.search(_MESON_ASKS, text) or not toolkit.tool("nvcc")
+    return (bool(looks) and not os.path.exists("/usr/local/cuda")) or "mlir-" in text
+
+
+def _names_one(ctx: Context, text: str) -> bool:
+    return any(os.path.isfile(f"{root}/bin/nvcc") for root in build_files.named_roots(text))
+
+
+def home_of(ctx: Context, shims: ShimFolder) -> str:
     """The chosen toolkit, with a shim for its nvcc."""
     return f"{without_spaces(ctx, shims.root)}/cuda"
 

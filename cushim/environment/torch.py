@@ -10,7 +10,7 @@ from cushim.base.context import Context
 from cushim.base.files import read_start
 from cushim.cuda.gpus import digits, number, parse_gpu, runs_on
 from cushim.cuda.releases import gpus_of
-from cushim.environment.shim_folder import Shims
+from cushim.environment.shim_folder import ShimFolder
 from cushim.environment.toolkit_variables import ROOT_VARIABLES, home_of, is_for_python
 from cushim.machine.gpu import local_gpus
 from cushim.machine.torch import installed_torch
@@ -35,7 +35,7 @@ def brings_nvcc(ctx: Context, command: Sequence[str]) -> bool:
 
 
 def torch_variables(
-    ctx: Context, settings: Settings, shims: Shims, command: Sequence[str]
+    ctx: Context, settings: Settings, shims: ShimFolder, command: Sequence[str]
 ) -> Iterator[tuple[str, str]]:
     torch, toolkit = installed_torch(ctx), shims.toolkit
     if not toolkit or not toolkit.tool("nvcc") or not settings.offers_nvcc:

@@ -5,33 +5,28 @@ from __future__ import annotations
 import json
 import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
+from cushim.base.actions import PATH_LISTS
 from cushim.base.answers import query_tool
 from cushim.base.context import UNDO, Context
-from cushim.base.cure import PATH_LISTS
 from cushim.base.files import read_start, short_hash
 from cushim.base.folders import make_own_folder
 from cushim.base.text import shell_word
-from cushim.cuda.releases import first_release
-from cushim.environment import torch as python_builds
-from cushim.environment.shim_folder import HOST_BIN, Shims, make_shims
+from cushim.environment import torch
+from cushim.environment.shim_folder import HOST_BIN, ShimFolder
 from cushim.environment.toolkit_variables import toolkit_variables
-from cushim.machine import installed
-from cushim.machine.gpu import local_gpus
 from cushim.machine.python import ENVIRONMENT, active_prefix
 from cushim.overlay import tree
 from cushim.overlay.shims import pinned_shim
 from cushim.planner.cache_key import fingerprint
-from cushim.rules import registry
-from cushim.settings import project_state
-from cushim.settings.flags import Flags, flag_of
-from cushim.settings.load import BY_FIX, RULE_VARIABLES, SET_BY, VARIABLES, Settings
+from cushim.settings import files
+from cushim.settings.load import RULE_VARIABLES, SET_BY, VARIABLES, Settings
+from cushim.settings.rule_names import ACT_ON_HOST_FAILURES
 from cushim.settings.values import InvalidSetting
-from cushim.toolkit import abilities
 from cushim.toolkit.discover import OF_THE_RUN
-from cushim.toolkit.rank import all_toolkits
 
+RETRY = "CUSHIM_RETRY"  # A compile that fails may be adapted. The launcher reads no config.
 SHIMS = "CUSHIM_SHIMS"
 CARRIED = "CUSHIM_CARRIED"  # A folder on PATH, from which a shim learns the run's settings.
 HOST_SHIMS = "CUSHIM_HOST_SHIMS"
@@ -42,60 +37,25 @@ COMPILER_VARIABLES = (
     *(f"{mpi}_{kind}" for mpi in ("OMPI", "MPICH") for kind in _MPI_WRAPPERS.values()),
 )
 _ALL_VARIABLES = {**VARIABLES, **RULE_VARIABLES}
-_ALSO_CARRIED = ("CUSHIM_CONFIG", "CUSHIM_SITE", "CUSHIM_TRACE", SET_BY, SHIMS)
+_ALSO_CARRIED = (
+    *("CUSHIM_CONFIG", "CUSHIM_SITE", "CUSHIM_TRACE", "CUSHIM_DEBUG"),
+    *(SET_BY, SHIMS, RETRY, files.OBEYED, files.OF_THE_RUN),
+)
 # ccache splits this at spaces and runs no shell, so the folder's path must come from a variable.
 _CCACHE_CHECK = f'sh -c .${{IFS}}"${SHIMS}/.cushim" sh %compiler%'
 
 
-def with_settings(ctx: Context, flags: Flags) -> Context:
-    """The user's own variables, with those for the flags and for what `--fix` chose here."""
-    # The flags of a `cushim env` or `cushim run` above still hold.
-    earlier = {name: ctx.get(name) for name in (*_ALL_VARIABLES.values(), SET_BY)}
-    own = undone(ctx)
-    given = flags.settings(own)
-    kept = own.changed({name: value for name, value in earlier.items() if value != own.get(name)})
-    flagged = _setting(kept, given, {key: flag_of(key) for key in given})
-    settings = registry.settings(flagged)
-    chosen = project_state.choices(ctx).settings.items()
-    left = {key: to for key, to in chosen if key in VARIABLES and settings.is_general(own, key)}
-    return _setting(flagged, left, dict.fromkeys(left, BY_FIX))
-
-
-def _setting(ctx: Context, values: dict[str, str], origins: dict[str, str]) -> Context:
-    set_by = dict(word.partition("=")[::2] for word in ctx.get(SET_BY).split()) | origins
-    changes = {_ALL_VARIABLES[key]: value for key, value in values.items()}
-    listed = " ".join(f"{key}={origin}" for key, origin in sorted(set_by.items()))
-    return ctx.changed({**changes, SET_BY: listed or None})
-
-
-def checked_settings(ctx: Context) -> Settings:
-    settings = registry.settings(ctx)
-    if settings.narrow and not (settings.arch or local_gpus(ctx)):
-        raise InvalidSetting(
-            "--narrow finds no GPU here to narrow to: name one, as in --arch sm_90"
-        )
-    for gpu in settings.arch:
-        known = (gpu in abilities.gpus(toolkit) for toolkit in all_toolkits(ctx, settings))
-        if not first_release(gpu) and not any(known):
-            raise InvalidSetting(f"{settings.origins['arch']}: there is no GPU {gpu}")
-    return settings
-
-
-def for_build(ctx: Context, flags: Flags, command: Sequence[str] = ()) -> Context:
-    """The same with the variables for a build. Doing so twice changes nothing."""
-    own, ctx = undone(ctx), with_settings(ctx, flags)
-    settings = checked_settings(ctx)
-    origin = settings.origins.get("cuda_path")
-    is_forced = origin in (flag_of("cuda_path"), BY_FIX, installed.ORIGIN)
-    ctx = ctx.changed(dict(_extra(ctx, {**project_state.choices(ctx).env, **settings.env})))
-    shims = make_shims(ctx, settings, is_forced, python_builds.brings_nvcc(ctx, command))
+def for_build(
+    own: Context, ctx: Context, settings: Settings, shims: ShimFolder, command: Sequence[str]
+) -> Context:
+    """`own` has the user's variables, and `ctx` those of the settings too."""
     wanted = {**dict(_compilers(ctx)), SHIMS: shims.for_path(ctx)}
     if shims.hide_nvcc_from_cmake(ctx):
         wanted[HOST_SHIMS] = os.path.join(os.path.dirname(wanted[SHIMS]), HOST_BIN)
-    if settings.adapt:  # The launcher reads no config.
-        wanted[VARIABLES["adapt"]] = ctx.get(VARIABLES["adapt"]) or "1"
-    wanted.update(toolkit_variables(ctx, settings, shims, is_forced, command))
-    wanted.update(python_builds.torch_variables(ctx, settings, shims, command))
+    if any(settings.rules.get(name, settings.adapt) for name in ACT_ON_HOST_FAILURES):
+        wanted[RETRY] = "1"
+    wanted.update(toolkit_variables(ctx, settings, shims, command))
+    wanted.update(torch.torch_variables(ctx, settings, shims, command))
     wanted.update(_caches(ctx, settings))
     ctx = ctx.changed(wanted)
     ctx = ctx.changed({CARRIED: _carried(ctx, shims)})
@@ -105,16 +65,18 @@ def for_build(ctx: Context, flags: Flags, command: Sequence[str] = ()) -> Contex
     return ctx.changed({"PATH": path, UNDO: json.dumps(record)})
 
 
-def _extra(ctx: Context, variables: dict[str, str]) -> Iterator[tuple[str, str]]:
+def from_settings(ctx: Context, env: Mapping[str, str]) -> dict[str, str]:
     """A list of folders gains these, and any other variable of the user's wins."""
-    for name, value in variables.items():
+    exports = {}
+    for name, value in env.items():
         if name in PATH_LISTS:
-            yield name, ":".join(dict.fromkeys([*value.split(":"), *ctx.folders_in(name)]))
+            exports[name] = ":".join(dict.fromkeys([*value.split(":"), *ctx.folders_in(name)]))
         elif not ctx.get(name):
-            yield name, value
+            exports[name] = value
+    return exports
 
 
-def _carried(ctx: Context, shims: Shims) -> str:
+def _carried(ctx: Context, shims: ShimFolder) -> str:
     """Its name is the hash of the settings, so Bazel, which keys on PATH, sees them change."""
     folders = (f"XDG_{kind}_HOME" for kind in ("CACHE", "CONFIG", "DATA", "STATE"))
     values = {name: ctx.get(name) for name in (*_ALL_VARIABLES.values(), *_ALSO_CARRIED, *folders)}

@@ -46,6 +46,10 @@ class Verdict(NamedTuple):
         return self.kind in (RUNS, COMPILED_FIRST)
 
     @property
+    def is_for_want_of_code(self) -> bool:
+        return not self.is_good and self.fault != NOT_LOADED
+
+    @property
     def where(self) -> str:
         return f"on {self.gpu or 'any GPU'}"
 
@@ -208,6 +212,14 @@ def _of_unit(unit: Unit, gpu: str, driver: Version, is_linked: bool) -> str:
     each = ([image for image in images if image.code == "ptx"] for images in unit.sources)
     linked_anew = max((can_run(images, gpu, driver) for images in each), key=VERDICTS.index)
     return min(own, linked_anew, key=VERDICTS.index)
+
+
+def cannot_run(folder: str, report: Report, verdict: Verdict, driver: Version) -> str:
+    """A bad verdict as one sentence, for a reader in that folder."""
+    name = report.name.removeprefix(f"{folder}/")
+    with_driver = f" with {releases.driver_for(driver)}" if driver else ""
+    kernel = f"; {verdict.kernels[0][:80]} is among those kernels" if verdict.kernels else ""
+    return f"{name} cannot run {verdict.where}{with_driver}: {verdict.reason}{kernel}"
 
 
 def demangled(name: str) -> str:

@@ -8,47 +8,70 @@ import json
 import os
 import re
 import shutil
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping
 
 from cushim.base.files import write_whole
 from cushim.base.text import dotted
+from cushim.cuda.components import BY_NAME, STATIC
+from cushim.cuda.markers import MACHINE
 from cushim.cuda.releases import Version
-from cushim.install import fetch, packages, store
+from cushim.install import packages, store
+from cushim.install.errors import InstallError, NotInIndex
+from cushim.install.sources import conda
+from cushim.install.sources.installer import Download
+from cushim.machine.installed import RECEIPTS
 
 _PART = r"(?:^|/)((?:include|lib|bin)/(?!pkgconfig|cmake|stubs).+)"
+Fetched = tuple[dict[str, str], dict[str, str]]  # Its packages' versions, and its files.
 
 
-def install(session: fetch.Session, version: Version, names: Sequence[str]) -> None:
-    release = dotted(version)
-    folder, draft = f"{session.store}/components/{release}", f"{session.scratch}/components"
-    pinned_in = [f"{session.store}/toolkits/{release}", folder, draft]
-    wheels = packages.fetch_wheels(session, version, names, pinned_in)
+def install(download: Download, version: Version, wanted: Mapping[str, str], name: str) -> None:
+    """`wanted` has each component with any bound on its version, and `name` is their folder's."""
+    folder, draft = f"{download.store}/components/{name}", f"{download.scratch}/components"
+    noted_in = [f"{download.store}/toolkits/{dotted(version)}", folder, draft]
+    try:
+        wheels = packages.fetch_wheels(download, version, wanted, noted_in)
+    except NotInIndex:
+        if MACHINE != "aarch64":  # Early releases have few wheels for Arm.
+            raise
+        wheels = dict.fromkeys(wanted, "")
     fetched = {}
-    for name, spec in wheels.items():
+    for part, spec in wheels.items():
         if spec:
             wheel = re.split("[=<>]", spec)[0]
             versions = {wheel: packages.versions_in(draft)[wheel]}
-            fetched[name] = versions, dict(_files_of_wheel(draft, wheel))
+            fetched[part] = versions, dict(_files_of_wheel(draft, wheel))
             continue
-        if not (wanted := packages.conda_packages(name)):
-            raise fetch.InstallError(f"no package of CUDA {release} holds {name}")
-        prefix = f"{session.scratch}/{name}"
-        fetch.conda(session, [f"cuda-version={release}", *wanted], prefix, alone=name != "cccl")
-        versions = {key: to for key, to in packages.versions_in(prefix).items() if key in wanted}
-        fetched[name] = versions, dict(_files_of_prefix(prefix))
-    os.makedirs(f"{folder}/{store.RECEIPTS}", exist_ok=True)
-    for pinned in glob.glob(f"{glob.escape(draft)}/cuda_toolkit-*.dist-info"):
-        shutil.move(pinned, folder)  # So that later components are of the very same update.
-    for name, (versions, files) in fetched.items():
-        _put(folder, name, versions, files)
-    for name in fetched:
-        receipt = f"{folder}/{store.RECEIPTS}/{name}"
+        bound = wanted[part]
+        if not bound and len(version) > 2:
+            bound = packages.conda_bound(part, packages.update_of(download, version, noted_in))
+        fetched[part] = _from_conda(download, version, part, bound)
+    os.makedirs(f"{folder}/{RECEIPTS}", exist_ok=True)
+    if not glob.glob(f"{glob.escape(folder)}/cuda_toolkit-*"):
+        # So that later components are of the very same update.
+        for note in glob.glob(f"{glob.escape(draft)}/cuda_toolkit-*.dist-info"):
+            shutil.move(note, folder)
+    for part, (versions, files) in fetched.items():
+        _put(folder, part, versions, files)
+    # A component counts as installed only after those that it needs.
+    for part in sorted(fetched, key=lambda part: len(BY_NAME[part.removesuffix(STATIC)].needs)):
+        receipt = f"{folder}/{RECEIPTS}/{part}"
         os.rename(receipt + store.PENDING, receipt)
+
+
+def _from_conda(download: Download, version: Version, part: str, bound: str) -> Fetched:
+    release, prefix = dotted(version[:2]), f"{download.scratch}/{part}"
+    if not (names := packages.conda_packages(part)):
+        raise InstallError(f"no package of CUDA {release} holds {part}")
+    specs = [f"cuda-version={release}", *packages.conda_specs(part, bound)]
+    conda.fetch(download, specs, prefix, alone=part != "cccl")
+    found = packages.versions_in(prefix)
+    return {name: found[name] for name in names if name in found}, dict(_files_of_prefix(prefix))
 
 
 def _put(folder: str, name: str, versions: dict[str, str], files: dict[str, str]) -> None:
     """The receipt comes first, so that an install that is cut short can be taken back."""
-    new = {to: at for to, at in files.items() if not os.path.lexists(f"{folder}/{to}")}
+    new = {to: source for to, source in files.items() if not os.path.lexists(f"{folder}/{to}")}
     # A wheel has no libcublas.so, which the linker and CMake look for.
     versioned = (
         to for to in sorted(new, reverse=True) if re.fullmatch(r"lib/lib[\w-]+\.so[.\d]+", to)
@@ -56,10 +79,10 @@ def _put(folder: str, name: str, versions: dict[str, str], files: dict[str, str]
     links = {f"{to.partition('.so.')[0]}.so": os.path.basename(to) for to in versioned}
     links = {link: to for link, to in links.items() if link not in files}
     receipt = json.dumps({"packages": versions, "files": [*new, *links]})
-    write_whole(f"{folder}/{store.RECEIPTS}/{name}{store.PENDING}", receipt.encode())
-    for to, at in new.items():
+    write_whole(f"{folder}/{RECEIPTS}/{name}{store.PENDING}", receipt.encode())
+    for to, source in new.items():
         os.makedirs(os.path.dirname(f"{folder}/{to}"), exist_ok=True)
-        os.rename(at, f"{folder}/{to}")
+        os.rename(source, f"{folder}/{to}")
     for link, to in links.items():
         os.symlink(to, f"{folder}/{link}")
 
@@ -76,7 +99,7 @@ def _files_of_wheel(draft: str, wheel: str) -> Iterator[tuple[str, str]]:
 def _files_of_prefix(prefix: str) -> Iterator[tuple[str, str]]:
     """Its `lib` has only links into `targets`, where the real files are."""
     for top in (f"{prefix}/bin", *glob.glob(f"{glob.escape(prefix)}/targets/*")):
-        for path in (f"{at}/{name}" for at, _, names in os.walk(top) for name in names):
+        for path in (f"{parent}/{name}" for parent, _, names in os.walk(top) for name in names):
             leaves = os.path.islink(path) and "/" in os.readlink(path)
             if (part := re.search(_PART, os.path.relpath(path, prefix))) and not leaves:
                 yield part[1], path

@@ -7,9 +7,12 @@ import os
 import re
 
 from cushim.base.files import find_in, read_start, write_whole
-from cushim.base.text import numbers_in, shell_word
+from cushim.base.text import numbers_in
 from cushim.cuda.markers import LOADER_FOLDERS, MACHINE, MULTIARCH
-from cushim.install import fetch, store
+from cushim.install import store
+from cushim.install.errors import InstallError
+from cushim.install.sources import conda
+from cushim.install.sources.installer import Download
 from cushim.machine.installed import WRAPPERS
 
 MEGABYTES = 140
@@ -22,24 +25,27 @@ _WRAPPER = """\
 #!/bin/sh
 # Made by cushim. Where the system has headers, this gcc takes them in place of conda's.
 [ ! -e /usr/include/stdio.h ] || set -- {system} "$@"
-exec {real} "$@"
+exec "$(dirname "$(readlink -f "$0")")"/../bin/{real} "$@"
 """
 
 
 def suitable(newest_for_toolkit: int) -> int:
+    return max(min(newest_for_toolkit, _newest_for_the_system()), _OLDEST)
+
+
+def _newest_for_the_system() -> int:
     library = os.path.realpath(find_in(LOADER_FOLDERS, "libstdc++.so.6"))
     [revision] = numbers_in(library, r"\.so\.6\.0\.(\d+)$") or [99]
-    for_system = max((gcc for at, gcc in _GCC_OF_LIBRARY.items() if at <= revision), default=0)
-    return max(min(newest_for_toolkit, for_system), _OLDEST)
+    return max((gcc for first, gcc in _GCC_OF_LIBRARY.items() if first <= revision), default=0)
 
 
-def install(session: fetch.Session, major: int) -> None:
-    prefix, triple = f"{session.store}/compilers/{major}", f"{MACHINE}-conda-linux-gnu"
+def install(download: Download, major: int) -> None:
+    prefix, triple = f"{download.store}/compilers/{major}", f"{MACHINE}-conda-linux-gnu"
     os.makedirs(os.path.dirname(prefix), exist_ok=True)
-    fetch.conda(session, [f"gxx_impl_{_PLATFORMS.get(MACHINE, MACHINE)}={major}"], prefix)
+    conda.fetch(download, [f"gxx_impl_{_PLATFORMS.get(MACHINE, MACHINE)}={major}"], prefix)
     own = glob.glob(f"{glob.escape(prefix)}/lib/gcc/{triple}/*")
     if not own:
-        raise fetch.InstallError("the installer ended well, but left no gcc")
+        raise InstallError("the installer ended well, but left no gcc")
     system = [folder for folder in LOADER_FOLDERS if os.path.isdir(folder)]
     # conda's run path would hide the system's libstdc++ from every library that is loaded later.
     specs = read_start(f"{own[0]}/specs", 1 << 20)
@@ -54,11 +60,13 @@ def install(session: fetch.Session, major: int) -> None:
         ):
             if os.path.lexists(f"{folder}/{name}"):
                 os.unlink(f"{folder}/{name}")
-        if library := find_in(system, f"{name}.{version}"):  # Else the static one is linked.
+        is_too_old = name == "libstdc++.so" and major > _newest_for_the_system()
+        library = find_in(system, f"{name}.{version}")
+        if library and not is_too_old:  # Else the static one is linked.
             os.symlink(library, f"{own[0]}/{name}")
     options = f"--sysroot=/ -idirafter /usr/include/{MULTIARCH} -B/usr/lib/{MULTIARCH}"
     os.mkdir(f"{prefix}/{WRAPPERS}")
     for name in ("gcc", "g++", "cc", "c++"):
-        script = _WRAPPER.format(system=options, real=shell_word(f"{prefix}/bin/{triple}-{name}"))
+        script = _WRAPPER.format(system=options, real=f"{triple}-{name}")
         write_whole(f"{prefix}/{WRAPPERS}/{name}", os.fsencode(script), 0o755)
     store.mark(prefix, WRAPPERS)

@@ -13,11 +13,12 @@ from typing import NamedTuple
 
 from cushim.base.context import Context
 from cushim.base.files import listing, newest_first, read_start, write_whole
-from cushim.install.fetch import DISK_IS_FULL, InstallError, Session
+from cushim.install.errors import DISK_IS_FULL, InstallError
 from cushim.install.packages import versions_in
+from cushim.install.sources.installer import Download
 from cushim.machine import installed
+from cushim.machine.installed import RECEIPTS
 
-RECEIPTS = ".receipts"  # In a release's folder of components: for each, its packages and files.
 PENDING = ".pending"  # After a receipt's name while its files are being moved.
 
 
@@ -28,7 +29,7 @@ class Item(NamedTuple):
 
 
 @contextlib.contextmanager
-def opened(ctx: Context, store: str, say: Callable[[str], None]) -> Iterator[Session]:
+def opened(ctx: Context, store: str, say: Callable[[str], None]) -> Iterator[Download]:
     """Whatever has no marker or no receipt when this ends was not finished, and goes."""
     scratch = f"{store}/toolkits/.new"
     try:
@@ -41,8 +42,8 @@ def opened(ctx: Context, store: str, say: Callable[[str], None]) -> Iterator[Ses
                 fcntl.flock(lock, fcntl.LOCK_EX)
             _clear_up(store, scratch)
             try:
-                os.mkdir(scratch)
-                yield Session(ctx, store, scratch, say)
+                os.mkdir(scratch, 0o700)  # An installer's log may hold a token.
+                yield Download(ctx, store, scratch, say)
             finally:
                 _clear_up(store, scratch)
     except OSError as error:
@@ -51,20 +52,28 @@ def opened(ctx: Context, store: str, say: Callable[[str], None]) -> Iterator[Ses
         raise InstallError(f"cannot write to {store}: {cause}") from error
 
 
+def mend(ctx: Context, store: str, say: Callable[[str], None]) -> None:
+    """Take back what an install or a removal left when it was killed."""
+    if os.path.exists(f"{store}/toolkits/.new") and os.access(store, os.W_OK):
+        with opened(ctx, store, say):
+            pass
+
+
 def _clear_up(store: str, scratch: str) -> None:
-    shutil.rmtree(scratch, ignore_errors=True)
+    """The scratch folder goes last, so that it marks work which is left to do."""
     for folder in (*newest_first(f"{store}/toolkits"), *newest_first(f"{store}/compilers")):
         if not os.path.exists(f"{folder}/{installed.MARKER}"):
             shutil.rmtree(folder, ignore_errors=True)
-    for folder in newest_first(f"{store}/components"):
+    for folder in (f"{store}/components/{name}" for name in listing(f"{store}/components")):
         for name in listing(f"{folder}/{RECEIPTS}"):
             if name.endswith(PENDING):
                 _delete(folder, name)
-        if not listing(f"{folder}/{RECEIPTS}"):
+        if not listing(f"{folder}/{RECEIPTS}") and os.path.basename(folder)[0].isdigit():
             shutil.rmtree(folder, ignore_errors=True)
     for kind in ("components", "compilers"):
         with contextlib.suppress(OSError):
             os.rmdir(f"{store}/{kind}")
+    shutil.rmtree(scratch, ignore_errors=True)
 
 
 def mark(folder: str, root: str) -> None:
@@ -93,7 +102,7 @@ def whole_item(store: str, kind: str, name: str) -> Item:
 
 
 def size_of(*paths: str) -> int:
-    files = [f"{at}/{name}" for path in paths for at, _, names in os.walk(path) for name in names]
+    files = [f"{top}/{name}" for path in paths for top, _, names in os.walk(path) for name in names]
     return sum(os.lstat(path).st_size for path in (*files, *paths) if os.path.lexists(path))
 
 

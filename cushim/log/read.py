@@ -6,16 +6,15 @@ import heapq
 import json
 import os
 import re
-from collections import deque
 from collections.abc import Iterator, Sequence
 from datetime import datetime, timedelta, timezone
 from functools import partial
 from operator import itemgetter
 from typing import Callable, NamedTuple
 
-from cushim.base.files import listing
 from cushim.log.write import FORMAT, RECORD_START, RUN_NAME, Record
 
+NO_RUN = "none"  # For calls that came through PATH or CXX, and not through `cushim run`.
 MAX_LINE = 16 << 20
 _UNITS = {"s": "seconds", "m": "minutes", "h": "hours", "d": "days", "w": "weeks"}
 _TEXTS = itemgetter("time", "host", "cwd", "name", "tool", "tool_after")
@@ -35,7 +34,7 @@ class Filter(NamedTuple):
     def admits(self, record: Record) -> bool:
         if record["time"] < self.since or (self.until and record["time"] > self.until):
             return False
-        if self.run and record.get("run") != self.run:
+        if self.run and record.get("run", NO_RUN) != self.run:
             return False
         if self.tools and record["name"] not in self.tools and record["tool"] not in self.tools:
             return False
@@ -46,10 +45,17 @@ class Filter(NamedTuple):
         )
 
 
-def last_run(records: Iterator[Record]) -> str:
-    """The run that began last."""
-    runs = (record.get("run") for record in records if record["name"] == RUN_NAME)
-    return str(next(iter(deque(runs, 1)), ""))
+def last_build(records: Iterator[Record]) -> tuple[str, str]:
+    """The run that began last, or NO_RUN if other calls came after it, and when that began."""
+    last, began, run = "", "", ""
+    for record in records:
+        if record["name"] == RUN_NAME and record.get("run"):
+            last, began, run = record["run"], record["time"], record["run"]
+        elif not record.get("run") and last != NO_RUN:
+            last, began = NO_RUN, record["time"]
+        elif record.get("run") == run:  # It was still going.
+            last = run
+    return str(last), began
 
 
 def stamp_of(text: str) -> str:
@@ -68,8 +74,11 @@ def files_at(places: Sequence[str]) -> list[str]:
     """The places that are files, and the logs in those that are folders."""
     files = []
     for place in places:
-        names = (name for name in listing(place) if re.search(r"\.jsonl(\.\d+)?$", name))
-        files += [f"{place}/{name}" for name in names] if os.path.isdir(place) else [place]
+        if os.path.isdir(place):
+            names = filter(re.compile(r"\.jsonl(\.\d+)?$").search, sorted(os.listdir(place)))
+            files += [f"{place}/{name}" for name in names]
+        else:
+            files.append(place)
     return files
 
 

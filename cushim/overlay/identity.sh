@@ -3,15 +3,17 @@
 # in $1, it prints what the user's own check would hash, and for a shim what steers the repairs.
 cushim_python='' cushim_home=''
 tool=$1 passed=''
-# Under --adapt or --narrow, a shim may stand over an nvcc that is named by its path.
-case $1 in */nvcc) covered=$(sed -n '2{/^# cushim:/p;q;}' "$1") ;; *) covered='' ;; esac
-if [ -e "${1%/*}/.cushim" ] || [ "$covered" ]; then
+# Under --adapt or --narrow, a compiler that is named by its path is run through its shim too.
+case ${CUSHIM_WRAPPED-} in *" ${1##*/} "*) wrapped=1 ;; *) wrapped='' ;; esac
+if [ -e "${1%/*}/.cushim" ] || [ "$wrapped" ]; then
     # Behind the shim there may be ccache again, under the compiler's name.
-    while tool=$(CUSHIM_PARENTS=$passed CUSHIM_WHICH=1 "$1") && [ "$tool" ]; do
+    while [ -e "${1%/*}/.cushim" ]; do
+        tool=$(CUSHIM_PARENTS=$passed CUSHIM_WHICH=1 "$1") || break
         real=$(readlink -f -- "$tool")
         case ${real##*/} in ccache|sccache|distcc|icecc) passed=$passed:$tool ;; *) break ;; esac
     done
     printf '%s\n' "$tool"
+    real=$(readlink -f -- "$tool")
     case $tool:${real##*/} in
         # cushim gives their compiles nothing but the toolkit's headers.
         ?*:gcc*|?*:*-gcc*|?*:*-g++*|?*:g++*|?*:*gfortran*)

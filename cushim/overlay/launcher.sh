@@ -211,4 +211,11 @@ eval "$cushim_reply"
 [ -z "$cushim_real" ] || exec "$cushim_real" "$@"
 printf 'cushim: no real %s stands behind this shim. Looked on PATH: %s\n' \
     "$cushim_name" "${PATH-}${cushim_recorded:+, and at $cushim_recorded}" >&2
+case $cushim_name in
+    nvcc) cushim_cure='run "cushim install", or build with "cushim run --fix"' ;;
+    gcc|g++|cc|c++) cushim_cure='install it, or run "cushim install gcc"' ;;
+    *) cushim_cure='install it, or put its folder on PATH after the shims' ;;
+esac
+printf '  cure: %s\n    or: if the build should go on without it, delete %s\n' \
+    "$cushim_cure" "$0" >&2
 exit 127

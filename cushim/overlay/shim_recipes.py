@@ -1,6 +1,7 @@
 """Folders of shims last as long as their environment, and each shim as long as its compiler.
 
 CMake records their paths, so each has a recipe in the state folder, from which it is made again.
+The paths are stored data, and the scripts are not: a new cushim writes its own in their place.
 """
 
 from __future__ import annotations
@@ -9,6 +10,8 @@ import contextlib
 import json
 import os
 import re
+import shlex
+import shutil
 import zlib
 from collections.abc import Iterator, Sequence
 
@@ -16,9 +19,13 @@ from cushim.base.context import Context
 from cushim.base.files import listing, read_start, short_hash, write_whole
 from cushim.base.folders import make_own_folder, own_folder
 from cushim.overlay import tree, view
+from cushim.overlay.scripts import HOME, script, version_of_scripts
 from cushim.toolkit.layout import Toolkit, toolkit_at
 
 _KINDS = ("envs", "pinned")
+_PLACES_OF_SHIMS = ("bin", "cuda/bin")
+_MIGRATED = ".scripts"  # In the data folder: the version of the scripts in every shim folder.
+_MAX_SCRIPT = 1 << 16
 
 
 def make(
@@ -30,26 +37,32 @@ def make(
 ) -> None:
     """Make a folder that is of use while all its `owners` exist."""
     tree.make(root, entries)
-    views = {one.root: view.path_of(one) for one in toolkits if one}
+    views = {toolkit.root: view.path_of(toolkit) for toolkit in toolkits if toolkit}
     present = {owner: _device(owner) for owner in owners if os.path.exists(owner)}
     head = json.dumps([root, os.uname().nodename, present, views, short_hash(entries)]) + "\n"
     with contextlib.suppress(OSError):
         path = os.path.join(make_own_folder(ctx, "state", "folders"), short_hash(root))
         if read_start(path, len(head)) != head:
-            files = {name: [os.fsdecode(at), isinstance(at, bytes)] for name, at in entries.items()}
+            files = {
+                name: [os.fsdecode(entry), isinstance(entry, bytes)]
+                for name, entry in entries.items()
+            }
             write_whole(path, head.encode() + zlib.compress(json.dumps(files).encode()), 0o600)
+    ctx.once("shim folders are tended", lambda: _tend_all(ctx))
 
 
-def restore_and_prune(ctx: Context) -> None:
-    """Make again what was deleted, and delete what served an environment that is gone."""
+def _tend_all(ctx: Context) -> None:
     with contextlib.suppress(OSError):
         recipes = make_own_folder(ctx, "state", "folders")
         for name in listing(recipes):
             with contextlib.suppress(OSError, ValueError, TypeError, zlib.error):
                 _tend(ctx, f"{recipes}/{name}")
+    with contextlib.suppress(OSError):
+        _migrate(ctx)
 
 
 def _tend(ctx: Context, recipe: str) -> None:
+    """Make a folder again that was deleted, or clear out one whose environment is gone."""
     with open(recipe, "rb") as file:
         root, host, owners, views, _ = json.loads(file.readline())
         packed = file.read()
@@ -57,33 +70,71 @@ def _tend(ctx: Context, recipe: str) -> None:
     if os.path.dirname(os.path.dirname(root)) != data:
         return
     lost = [owner for owner in owners if not os.path.exists(owner)]
-    if not lost:
-        if not os.path.isdir(root):
-            make_own_folder(ctx, "data", os.path.basename(os.path.dirname(root)))
-            for toolkit in filter(None, (toolkit_at(ctx, one) for one in views)):
-                view.root_for_builds(toolkit)
-            files = json.loads(zlib.decompress(packed)).items()
-            entries = {name: os.fsencode(at) if is_file else at for name, (at, is_file) in files}
-            tree.make(root, entries)
+    if not lost and not os.path.isdir(root):
+        make_own_folder(ctx, "data", os.path.basename(os.path.dirname(root)))
+        for toolkit in filter(None, (toolkit_at(ctx, path) for path in views)):
+            view.root_for_builds(toolkit)
+        tree.make(root, _entries(packed))
     # Another machine with this home may see more, and so may a container or a later mount.
     elif host == os.uname().nodename and any(_device(owner) == owners[owner] for owner in lost):
-        import shutil
-
-        gone = [path for toolkit, path in views.items() if not os.path.exists(toolkit)]
-        for folder in (path for path in gone if path.startswith(f"{data}/views/")):
-            shutil.rmtree(folder, ignore_errors=True)
-        # A build folder may have a shim on record whose compiler is still there.
-        files = json.loads(zlib.decompress(packed)).items()
-        shims = {name: at for name, (at, is_file) in files if is_file and name.startswith("bin/")}
-        if alive := {
-            name for name, at in shims.items() if os.path.exists(_setting(at, "recorded"))
-        }:
-            kept = {name: os.fsencode(shims[name]) for name in (*alive, "bin/.cushim")}
-            links = {name: at for name, (at, _) in files if at.removeprefix("../") in kept}
-            tree.make(root, {**kept, **links})
-        else:
-            shutil.rmtree(root, ignore_errors=True)
+        for toolkit, folder in views.items():
+            if not os.path.exists(toolkit) and folder.startswith(f"{data}/views/"):
+                shutil.rmtree(folder, ignore_errors=True)
+        _keep_only_living_shims(root, _entries(packed))
         os.unlink(recipe)
+
+
+def _entries(packed: bytes) -> dict[str, str | bytes]:
+    files = json.loads(zlib.decompress(packed)).items()
+    return {name: _renewed(text) if is_file else text for name, (text, is_file) in files}
+
+
+def _keep_only_living_shims(root: str, entries: tree.Tree) -> None:
+    """A build folder may have a shim on record whose compiler is still there."""
+    alive = [
+        name
+        for name, entry in entries.items()
+        if name.startswith("bin/")
+        and os.path.exists(_settings(os.fsdecode(entry)).get("recorded", ""))
+    ]
+    if not alive:
+        shutil.rmtree(root, ignore_errors=True)
+        return
+    kept = {name: entries[name] for name in (*alive, "bin/.cushim")}
+    links = {name: to for name, to in entries.items() if str(to).removeprefix("../") in kept}
+    tree.make(root, {**kept, **links})
+
+
+def _migrate(ctx: Context) -> None:
+    """Write today's scripts over those of any other release, at the same paths."""
+    marker = f"{own_folder(ctx, 'data')}/{_MIGRATED}"
+    if read_start(marker, 64) == version_of_scripts():
+        return
+    for path in _scripts(ctx):
+        text = read_start(path, _MAX_SCRIPT)
+        if (renewed := _renewed(text)) != os.fsencode(text):
+            write_whole(path, renewed, 0o755)
+    write_whole(marker, version_of_scripts().encode())
+
+
+def _renewed(text: str) -> bytes:
+    """Today's script for the same compiler. Any other file comes back as it is."""
+    settings = _settings(text)
+    # Another cushim that is still installed keeps its own scripts.
+    if not settings or (settings["home"] != HOME and os.path.isdir(f"{settings['home']}/cushim")):
+        return os.fsencode(text)
+    if "cushim_name=" not in text:
+        return script("identity.sh")
+    kept = {key: settings.get(key, "") for key in ("recorded", "pinned", "origin")}
+    return script("launcher.sh", **kept)
+
+
+def _scripts(ctx: Context) -> Iterator[str]:
+    parents = (os.path.join(own_folder(ctx, "data"), kind) for kind in _KINDS)
+    roots = (f"{parent}/{name}" for parent in parents for name in listing(parent))
+    for folder in (f"{root}/{place}" for root in roots for place in _PLACES_OF_SHIMS):
+        paths = (f"{folder}/{name}" for name in listing(folder))
+        yield from (path for path in paths if not os.path.islink(path))
 
 
 def _device(path: str) -> int:
@@ -93,21 +144,8 @@ def _device(path: str) -> int:
     return os.lstat(path).st_dev
 
 
-def dead_folders(ctx: Context) -> Iterator[str]:
-    """Folders whose shims no longer find the package where it was."""
-    for kind in _KINDS:
-        parent = os.path.join(own_folder(ctx, "data"), kind)
-        for folder in (f"{parent}/{name}/bin" for name in listing(parent)):
-            heads = (read_start(f"{folder}/{name}", 8192) for name in listing(folder))
-            home = next(filter(None, (_setting(head, "home") for head in heads)), "")
-            if home and not os.path.isfile(f"{home}/cushim/entry.py"):
-                yield folder
-
-
-def _setting(script: str, name: str) -> str:
-    """One of the values that were filled into a shim."""
-    import shlex
-
-    line = re.search(r"(?m)^cushim_\w+=.*\bcushim_home=.*", script)
-    words = shlex.split(line[0]) if line else []
-    return dict(word.partition("=")[::2] for word in words).get(f"cushim_{name}", "")
+def _settings(text: str) -> dict[str, str]:
+    """The values that were filled into a script."""
+    line = re.search(r"(?m)^cushim_\w+=.*\bcushim_home=.*", text)
+    pairs = (word.partition("=") for word in shlex.split(line[0] if line else ""))
+    return {name.removeprefix("cushim_"): value for name, _, value in pairs}

@@ -5,19 +5,18 @@ from __future__ import annotations
 import os
 import sys
 
-import cushim
 from cushim.argv.names import family_of
 from cushim.base.context import Context
 from cushim.base.fast_stdlib import NamedTuple, re
 from cushim.base.files import SHIM_MARKER, is_program, is_shim_folder, listing, short_hash
 from cushim.base.folders import make_own_folder, without_spaces
-from cushim.base.text import dotted, shell_word
+from cushim.base.text import dotted
 from cushim.overlay import shim_recipes, tree, view
+from cushim.overlay.scripts import script, text_of
 from cushim.toolkit import abilities
 from cushim.toolkit.discover import toolkit_of
 from cushim.toolkit.layout import VIEW_MARKER, Toolkit
 
-PACKAGE = os.path.dirname(os.path.abspath(cushim.__file__))
 ON_PATH, CONFIGURED, OFFERED = "path", "config", "offered"
 # CMake and Makefiles seek these beside a compiler.
 _BESIDE_A_COMPILER = (
@@ -85,20 +84,10 @@ def whole_toolkit(toolkit: Toolkit) -> dict[str, str | bytes]:
 def cache_keeper(ctx: Context) -> str:
     """The path of keep_cache.cmake, which build folders record."""
     folder, name = f"{make_own_folder(ctx, 'data')}/cmake", "keep_cache.cmake"
-    with open(os.path.join(os.path.dirname(__file__), name), "rb") as file:
-        tree.make(folder, {name: file.read()})
+    tree.make(folder, {name: text_of(name).encode()})
     return f"{folder}/{name}"
 
 
 def launcher(tool: RealTool) -> bytes:
     pinned = "1" if tool.origin == CONFIGURED else ""
     return script("launcher.sh", recorded=tool.path, pinned=pinned, origin=tool.origin)
-
-
-def script(name: str, **values: str) -> bytes:
-    """A whole copy, and no link into the package, so that it outlives cushim's removal."""
-    values.update(python=sys.executable, home=os.path.dirname(PACKAGE))
-    with open(os.path.join(os.path.dirname(__file__), name), encoding="utf-8") as file:
-        text = file.read()
-    settings = " ".join(f"cushim_{key}={shell_word(value)}" for key, value in values.items())
-    return os.fsencode(re.sub(r"(?m)^cushim_python=''.*$", lambda _: settings, text, count=1))

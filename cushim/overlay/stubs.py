@@ -8,10 +8,12 @@ from __future__ import annotations
 
 import os
 
+from cushim.base.context import Context
 from cushim.base.fast_stdlib import re
-from cushim.base.files import identity, listing, read_start, short_hash, write_whole
+from cushim.base.files import find_in, identity, listing, read_start, short_hash, write_whole
 from cushim.base.folders import ScratchFolder, make_own_folder, own_folder
 from cushim.cuda.markers import MACHINE
+from cushim.machine import installed
 from cushim.toolkit.layout import Toolkit
 
 _HEADERS = {"cuda": r"cuda([A-Z]+|Profiler)?\.h", "nvidia-ml": r"nvml\.h"}
@@ -30,8 +32,7 @@ def ensure(toolkit: Toolkit, stem: str) -> str:
     ctx, path = toolkit.ctx, path_of(toolkit, stem)
     if os.path.isfile(path):
         return path
-    compiler = ctx.which("cc", "gcc", "clang", f"{MACHINE}-conda-linux-gnu-gcc")
-    names = _functions(toolkit, stem)
+    compiler, names = c_compiler(ctx), _functions(toolkit, stem)
     if not compiler or not names:
         return ""
     source = f"static int stub(void) {{ return {_STATUS[stem]}; }}\n"
@@ -44,6 +45,12 @@ def ensure(toolkit: Toolkit, stem: str) -> str:
         with open(f"{scratch}/stub", "rb") as made:
             write_whole(path, made.read())
     return path
+
+
+def c_compiler(ctx: Context) -> str:
+    """For cushim's own small libraries. Empty if there is none."""
+    on_path = ctx.which("cc", "gcc", "clang", f"{MACHINE}-conda-linux-gnu-gcc")
+    return on_path or find_in(installed.host_compilers(ctx), "gcc")
 
 
 def _headers(toolkit: Toolkit, stem: str) -> list[str]:

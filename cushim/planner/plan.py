@@ -65,9 +65,9 @@ def plan(call: Call) -> Plan:
     try:
         for phase in Phase.BEFORE_THE_CALL:
             planned = _after(planned, list(_findings(planned.call, phase, proof)))
-        for path in call.settings.distrusted if planned.changes or planned.notes else ():
-            why = "it is another user's, or all may write to it"
-            planned = planned.noting(SETTINGS, f"{path} was ignored: {why}")
+        if planned.changes or planned.notes:
+            for sentence in call.settings.ignored:
+                planned = planned.noting(SETTINGS, sentence)
     except (Uninspectable, Clash) as why:
         return planned.given_up(call, INSPECTION, f"not inspected, and run as typed: {why}")
     except InvalidSetting as error:
@@ -102,7 +102,9 @@ def _must_stop(call: Call) -> bool:
 
 def _findings(call: Call, phase: int, proof: Proof) -> Iterator[tuple[Rule, Finding]]:
     for rule in registry.applicable(call, phase):
-        for found in rule.find(call) if rule.is_on(call.settings) else ():
+        if not rule.is_on(call.settings):
+            continue
+        for found in rule.find(call):
             if upheld := proof.upheld(call, rule, found):
                 yield rule, upheld
 
@@ -123,8 +125,16 @@ def _after(planned: Plan, findings: Sequence[tuple[Rule, Finding]]) -> Plan:
         except (StepFailed, OSError) as error:
             raise StepFailed(f"could not {step.title}: {str(error).strip()}") from error
     tool = next((edit.tool for _, edit in edits if edit.tool), call.tool)
-    changes = (*planned.changes, *(_logged(call, rule, edit) for rule, edit in edits))
+    logged = [_logged(call, rule, edit) for rule, edit in edits if _does_something(call, edit)]
+    changes = (*planned.changes, *logged)
     return Plan(call.rewritten(tool, argv, env), changes, planned.notes, (*planned.steps, *steps))
+
+
+def _does_something(call: Call, edit: Edit) -> bool:
+    replaces = any(list(call.command.typed(arg)) != list(to) for arg, to in edit.replace.items())
+    sets = any(call.ctx.env.get(name) != value for name, value in edit.env.items())
+    adds = edit.add or edit.first or edit.last or edit.path or edit.steps
+    return bool(replaces or sets or adds or edit.tool)
 
 
 def _logged(call: Call, rule: Rule, edit: Edit) -> Change:

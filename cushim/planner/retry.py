@@ -1,6 +1,7 @@
-"""Under `--adapt`: run the compile itself, and if it fails for a known cause, adapt it and retry.
+"""Running the call here, and not by the launcher's exec, to see how it ends.
 
-The run is the real one, so a compile that works is made only once, and exactly as it was planned.
+Under `--adapt`, a compile that fails for a known cause is adapted and run again. The run is the
+real one, so a call that works is made only once, and exactly as it was planned.
 """
 
 from __future__ import annotations
@@ -10,6 +11,7 @@ import subprocess
 import tempfile
 
 from cushim.argv.response import is_rereadable
+from cushim.base.context import Context
 from cushim.base.fast_stdlib import NamedTuple, re, suppress
 from cushim.call.call import Call
 from cushim.call.link.trial import names_a_pipe
@@ -27,37 +29,46 @@ class Finished(NamedTuple):
     status: int  # Negative for a signal.
     stdout: bytes
     stderr: bytes
+    complaint: str = ""  # What it says in English, whatever the build's language.
 
 
-def can_be_retried(planned: Plan) -> bool:
-    """A probe must keep its answer, and a pipe can be neither read nor written twice."""
+def can_be_run_here(planned: Plan) -> bool:
+    """A pipe can be neither read nor written twice."""
     call, command = planned.call, planned.call.command
     output = command.value("-o")
-    streams = output != os.devnull and (
-        output == "-" or output.startswith(("/dev/std", "/dev/fd/"))
-    )
-    if planned.said(EXPLANATION, REFUSAL) or streams or command.dry or command.has("-run"):
+    streams = output == "-" or output.startswith(("/dev/std", "/dev/fd/"))
+    if planned.said(REFUSAL) or streams or command.dry or command.has("-run"):
         return False
-    is_question = call.is_probe or names_a_pipe(call)
-    return not is_question and all(is_rereadable(arg.value) for arg in command.sources)
+    return not names_a_pipe(call) and all(is_rereadable(arg.value) for arg in command.sources)
 
 
-def until_it_compiles(planned: Plan) -> tuple[Plan, Finished]:
+def run_and_adapt(planned: Plan) -> tuple[Plan, Finished]:
+    # A probe must keep its answer.
+    may_adapt = not (planned.call.is_probe or planned.said(EXPLANATION))
     for _ in range(_MAX_TRIES):
-        done = _run(planned.call)
-        said = plain((done.stderr + done.stdout * bool(done.status)).decode(errors="replace"))
-        if done.status < 0 or not (done.status or re.search(_IMPLICIT, said)):
+        done = _finished(planned.call)
+        has_failed = done.status > 0 or re.search(_IMPLICIT, done.complaint)
+        if not (has_failed and may_adapt):
             break
         adapted = planned
         with suppress(StepFailed, Clash):
-            adapted = after_failure(planned, said)
+            adapted = after_failure(planned, done.complaint)
         if adapted.changes == planned.changes:
             break
         planned = adapted
     return planned, done
 
 
-def _run(call: Call) -> Finished:
+def _finished(call: Call) -> Finished:
+    ctx = call.ctx.as_started()
+    done = in_english = _run(call, ctx)
+    if ctx.language and (done.status > 0 or b"cudaThread" in done.stderr):
+        in_english = _run(call, ctx.changed({"LC_ALL": "C"}))
+    said = in_english.stderr + in_english.stdout if done.status else in_english.stderr
+    return done._replace(complaint=plain(said.decode(errors="replace")))
+
+
+def _run(call: Call, ctx: Context) -> Finished:
     """Our own stdout is the reply. If the build shows on a terminal, the compiler gets one too."""
     # While it waits for us, the launcher has set its stderr aside as descriptor 10.
     is_terminal = os.isatty(2) or "/dev/pts/" in os.path.realpath(f"/proc/{os.getppid()}/fd/10")
@@ -65,7 +76,7 @@ def _run(call: Call) -> Finished:
     with tempfile.TemporaryFile() as stdout:
         process = subprocess.Popen(
             [call.tool, *call.argv],
-            env=call.ctx.as_started().env,
+            env=ctx.env,
             stdout=stdout,
             stderr=sink,
             close_fds=False,  # make passes its jobserver as open descriptors.
@@ -79,6 +90,5 @@ def _run(call: Call) -> Finished:
         status = process.wait()
         stdout.seek(0)
         stderr = b"".join(pieces)
-        return Finished(
-            status, stdout.read(), stderr.replace(b"\r\n", b"\n") if is_terminal else stderr
-        )
+        stderr = stderr.replace(b"\r\n", b"\n") if is_terminal else stderr
+        return Finished(status, stdout.read(), stderr)

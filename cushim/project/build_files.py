@@ -12,6 +12,14 @@ from cushim.project.texts import build_texts
 
 _FILES = r"(GNUm|M|m)akefile[\w.-]*|\w[\w./-]*\.(mk|config|inc)|meson\.build|setup\.py|SConstruct"
 _INCLUDED = r"(?m)^\s*(?:-?include|source|\.)[ \t]+(?!.*\.d\b|.*(?i:dep))(\S+)"
+_NAMED_ROOT = (
+    r"""\bCUDA_?(?:HOME|PATH|ROOT|DIR|\w*(?:INSTALL|TOOLKIT)\w*)?\s*[?:]?=\s*"?(/[\w./+-]+)(?![^\s";])"""
+    r"""|(?<![^\s="'])(/[\w./+-]+)/bin/nvcc"""
+)
+_CUDA_FOLDER = (
+    r"(?:(?<![\w./)}])|(?<=-[IL]))(/(?:usr/local|opt)/cuda(?:-\d+(?:\.\d+)*)?)(?![\w.*$-])"
+)
+_MAX_ROOTS = 200
 _TESTS = r"wildcard|\bif|\btest\b|\[ -|\|\|"
 
 
@@ -44,3 +52,10 @@ def uses(text: str, variable: str) -> list[str]:
     read += rf"|environ\[.{variable}.\]|\b{variable}:?\?(?!=)"
     plain = (line for line in text.splitlines() if variable in line and not re.search(_TESTS, line))
     return [use for line in plain for use in re.findall(read, line)]
+
+
+def named_roots(text: str) -> list[str]:
+    """The paths that it takes for a CUDA toolkit, whether or not there is one."""
+    by_role = ("".join(groups) for groups in re.findall(_NAMED_ROOT, text))
+    by_name = re.findall(_CUDA_FOLDER, text)
+    return list(dict.fromkeys(os.path.normpath(path) for path in (*by_role, *by_name)))[:_MAX_ROOTS]

@@ -152,7 +152,7 @@ def cmake_nvcc(call: Call, _command: Command) -> Findings:
     prefixes = configuration_of(call).variables.get("CMAKE_PREFIX_PATH", "").split(";")
     own = beside and find_in(under(map(os.path.abspath, filter(None, prefixes)), "bin"), "nvcc")
     if own and is_shim_folder(os.path.dirname(beside)) and not call.ctx.get("CUDACXX"):
-        is_chosen = call.settings.cuda_path or setting_of(call, "CMAKE_CUDA_COMPILER")
+        is_chosen = call.settings.names_toolkit or setting_of(call, "CMAKE_CUDA_COMPILER")
         if not is_chosen and not same_file(own, real_tool_behind(call.ctx, beside)):
             yield Edit(f"CMAKE_PREFIX_PATH leads to {own}", env={"CUDACXX": own})
 

@@ -173,7 +173,7 @@ def offload_archive(call: Call, link: Link) -> Findings:
     Phase.RUNTIME,
     cause="a device link needs libcudadevrt.a, which is absent, too early or of another toolkit",
     repair="adds the archive that defines the very symbol, after the device link",
-    lasting_fix="put -lcudadevrt, from the toolkit of the device link, after the device-link object",
+    lasting_fix="put -lcudadevrt, of the device link's toolkit, after the device-link object",
     symptom=r"undefined (reference to|symbol:) .?__fatbinwrap_\w*cuda_device_runtime",
 )
 def cudadevrt(call: Call, link: Link) -> Findings:

@@ -20,7 +20,7 @@ from cushim.call.front_ends import job_of
 from cushim.call.job import FrontEnd, Job, link_if_any
 from cushim.cuda.gpus import digits, in_order, number, parse_gpu, runs_on
 from cushim.rules.args import gpu_words
-from cushim.rules.finding import Edit, change
+from cushim.rules.finding import Edit, change, note
 from cushim.rules.gpu_lists import can_be_dropped, is_destined, renamed
 from cushim.rules.rule import ADAPT, NARROW, Findings, Phase, on_compile, on_failure
 
@@ -128,8 +128,10 @@ def drop_gpus_that_an_object_lacks(call: Call, job: Job) -> Findings:
 def add_target_gpu(call: Call, job: Job) -> Findings:
     codes = _codes(call, job)
     link = link_if_any(call)
-    for gpu in destined_gpus(call) if codes and job.makes_code and not call.is_probe else ():
-        is_held = not link or all(one.serves(gpu) for one in (*link.unlinked, *link.offloaded))
+    if not codes or not job.makes_code or call.is_probe:
+        return
+    for gpu in destined_gpus(call):
+        is_held = not link or all(held.serves(gpu) for held in (*link.unlinked, *link.offloaded))
         if _serving(call, job, codes, gpu) or is_unserved(call, job, gpu) or not is_held:
             continue
         older = None if call.command.has("-dlto") else _made_from_older(codes, gpu)
@@ -142,6 +144,20 @@ def add_target_gpu(call: Call, job: Job) -> Findings:
             if not compiles_with(call, words):
                 continue
         yield change(f"nothing that this command makes would run on {gpu}", *words)
+
+
+@on_compile(
+    "misses-gpu",
+    Phase.LOAD,
+    cause="nothing that the command makes runs on the target GPU, which may be meant",
+    lasting_fix="add that GPU to the build's own list, or build with --adapt",
+)
+def misses_gpu(call: Call, job: Job) -> Findings:
+    codes = _codes(call, job)
+    if not codes or not job.makes_code or call.is_probe:
+        return
+    if missed := [gpu for gpu in destined_gpus(call) if not _serving(call, job, codes, gpu)]:
+        yield note(f"nothing that this command makes will run on {', '.join(missed)}")
 
 
 @on_compile(

@@ -6,11 +6,10 @@ import os
 
 from cushim.argv.names import Family
 from cushim.base.cure import problem
-from cushim.base.files import identity
 from cushim.binary import device
 from cushim.call.call import Call
 from cushim.call.link.needs import Link
-from cushim.log.journal import STALE
+from cushim.log.journal import OLD_DATE, STALE
 from cushim.rules.finding import REFUSAL, Remark, explain, note
 from cushim.rules.rule import NO_TRIAL, Findings, Phase, on_link
 
@@ -19,7 +18,7 @@ from cushim.rules.rule import NO_TRIAL, Findings, Phase, on_link
     "library-never-linked",
     Phase.DEVICE_LINK,
     cause="a shared library holds relocatable code that had no device link, and nvlink skips it",
-    lasting_fix="link that library with nvcc, or with -Wl,--no-undefined so that cushim device-links it",
+    lasting_fix="link that library with nvcc, or under cushim with -Wl,--no-undefined",
     symptom=r"\.so[.\d]*: undefined reference to .__cudaRegisterLinkedBinary_",
 )
 def library_never_linked(call: Call, link: Link) -> Findings:
@@ -74,17 +73,10 @@ def offload_needs_clang(call: Call, link: Link) -> Findings:
     lasting_fix="clean the build",
 )
 def mixed_toolkits(call: Call, link: Link) -> Findings:
-    lines = call.ctx.get(STALE).splitlines()
-    stale = [
-        path
-        for path, line in ((one.rsplit(" ", 4)[0], one) for one in lines)
-        if identity(path) == line
-    ]
-    for module in link.modules if stale else ():
-        file = os.path.abspath(module.place[0])
-        if any(
-            path == file or module.name.endswith(f"({os.path.basename(path)})") for path in stale
-        ):
+    if not call.ctx.get(STALE):
+        return
+    for module in link.modules:
+        if os.stat(module.place[0]).st_mtime_ns == OLD_DATE:
             cause = f"{module.name} is of the toolkit that `--fix` has left, so the link is stopped"
             yield Remark(problem(cause, "clean the build, and run it again"), REFUSAL)
             return

@@ -7,7 +7,10 @@ import os
 from cushim.argv.dialects import DEVICE_LINK, LINK, PREPROCESS, QUERY
 from cushim.argv.nvcc_args import standard_for_nvcc
 from cushim.argv.parse import CUDA, Command
-from cushim.base.cure import INSTALL, Cure, adapting
+from cushim.base.cure import (
+    adapting,
+    installing,
+)
 from cushim.base.files import same_file
 from cushim.call.call import Call
 from cushim.call.choice.toolkit import nvcc_toolkit
@@ -50,7 +53,7 @@ def nvcc_host_compiler(call: Call, command: Command) -> Findings:
         yield explain(text, adapting(f"let cushim put {other} in its place"), by_hand)
     else:
         newer = None if fault in nvcc_selftest.ABSENT else "use a newer toolkit"
-        yield explain(text, Cure("install a g++ that it supports", INSTALL, ["gcc"]), newer)
+        yield explain(text, installing("install a g++ that it supports", "gcc"), newer)
 
 
 @on_call(

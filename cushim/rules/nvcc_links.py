@@ -78,7 +78,7 @@ def nvcc_dlto(call: Call, link: Link) -> Findings:
     proof=NO_TRIAL,
     cause="PTX or an object reaches the device link with `__nv_*` functions undefined",
     repair="compiles just those from libdevice with libNVVM, and hands them to nvlink",
-    lasting_fix="run `cushim libdevice` on the PTX, or link libdevice into the IR that it came from",
+    lasting_fix="run `cushim libdevice` on the PTX, or link libdevice into its IR",
 )
 def libdevice_ptx(call: Call, link: Link) -> Findings:
     toolkit, job = nvcc_toolkit(call), job_of(call)

@@ -48,7 +48,7 @@ def nvcc_symlink(call: Call, command: Command) -> Findings:
     "nvcc-view",
     cause="nvcc cannot find its own libraries, as in NVIDIA's wheels, which have lib and no lib64",
     repair="runs nvcc from a view of its toolkit",
-    lasting_fix="run nvcc from the root that `cushim toolkit` prints, or pass -L with the wheels' lib",
+    lasting_fix="run the nvcc of `cushim toolkit`, or pass -L with the wheels' lib folder",
 )
 def nvcc_view(call: Call, command: Command) -> Findings:
     toolkit = nvcc_toolkit(call) if command.mode in (LINK, DEVICE_LINK) else None

@@ -25,7 +25,7 @@ def nvptx_arch(call: Call, job: Job) -> Findings:
     "libdevice-ir",
     cause="LLVM IR calls `__nv_*` functions, and clang links libdevice only into CUDA source",
     repair="links in those functions, in a step of its own for clang 16 and older",
-    lasting_fix="pass -Xclang -mlink-builtin-bitcode -Xclang libdevice.10.bc, or run llvm-link first",
+    lasting_fix="pass -Xclang -mlink-builtin-bitcode -Xclang libdevice.10.bc, or use llvm-link",
 )
 def libdevice_ir(call: Call, job: Job) -> Findings:
     command, toolkit = call.command, choice_of(call, job).toolkit

@@ -54,7 +54,7 @@ def _offloads(call: Call, job: Job) -> bool:
     "openmp-runtime",
     cause="clang misses its own OpenMP device runtime, or LIBRARY_PATH leads to a stale one",
     repair=f"adds `{_RUNTIME_OPTION}` with a sound one",
-    lasting_fix=f"pass {_RUNTIME_OPTION}=LLVM/lib, or install this clang's libomp development package",
+    lasting_fix=f"pass {_RUNTIME_OPTION}=LLVM/lib, or install this clang's libomp-dev package",
 )
 def openmp_runtime(call: Call, job: Job) -> Findings:
     clang = clang_of(call)

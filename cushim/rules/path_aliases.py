@@ -8,10 +8,9 @@ from cushim.argv.parse import Command
 from cushim.call.call import Call
 from cushim.rules.finding import Edit
 from cushim.rules.rule import ADAPT, Findings, Phase, on_call
-from cushim.toolkit.layout import VIEW_MARKER
 
 LEND_PATHS = "lend-paths"
-LENDABLE = ("/usr/local/", "/opt/")
+ALIASES = "CUSHIM_ALIASES"  # As run/paths/paths.c reads it.
 
 
 @on_call(
@@ -19,27 +18,25 @@ LENDABLE = ("/usr/local/", "/opt/")
     Phase.PREPARE,
     when=ADAPT,
     cause="the build names a toolkit that does not exist, such as `/usr/local/cuda`",
-    repair="lends that path to the build in a mount namespace, and gives dependency files the "
+    repair="points that path to the toolkit for this build alone, and gives dependency files the "
     "toolkit's lasting path",
     lasting_fix="point the build's own CUDA setting to $(cushim toolkit)",
 )
 def lasting_includes(call: Call, command: Command) -> Findings:
     if not any(word.startswith(("-M", "-Wp,-M", "--generate-dep")) for word in command.words):
         return
-    lent = [arg for arg in command.all("-I", "-isystem") if _is_lent(arg.value)]
+    lent = [arg for arg in command.all("-I", "-isystem") if _is_lent(call, arg.value)]
     lasting = {arg: [arg.name, os.path.realpath(arg.value)] for arg in lent}
     if lasting:
         yield Edit("a dependency file must not name a path that is only lent", replace=lasting)
 
 
-def _is_lent(folder: str) -> bool:
-    parts = os.path.normpath(folder).split("/")
-    on_the_way = ("/".join(parts[:depth]) for depth in range(3, len(parts)))
-    is_cushims = any(
-        os.path.islink(at) and os.path.exists(f"{at}/{VIEW_MARKER}") for at in on_the_way
-    )
-    return folder.startswith(LENDABLE) and is_cushims
+def _is_lent(call: Call, folder: str) -> bool:
+    aliases = (line.partition("\t")[0] for line in call.ctx.get(ALIASES).splitlines())
+    return any(f"{folder}/".startswith(f"{path}/") for path in aliases)
 
 
 def is_lendable(path: str) -> bool:
-    return f"{os.path.dirname(path)}/" in LENDABLE and os.path.isdir(os.path.dirname(path))
+    """Not a folder as near the root as /usr or /bin, from which a slip would hide too much."""
+    is_plain = os.path.isabs(path) and path.isprintable() and path == os.path.normpath(path)
+    return is_plain and (path.count("/") > 1 or "cuda" in path)

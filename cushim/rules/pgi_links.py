@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 from cushim.argv.parse import CUDA
-from cushim.base.text import dotted, numbers
 from cushim.binary.device import RELOCATABLE
 from cushim.call import pgi
 from cushim.call.call import Call
 from cushim.call.link.inputs import path_of
 from cushim.call.link.needs import Link
-from cushim.rules.finding import Edit, change, note
+from cushim.rules.finding import Edit, change
 from cushim.rules.rule import NO_TRIAL, Findings, Phase, on_link
 
 _FORTRAN_RUNTIMES = ("-pgf90libs", "-fortranlibs", "-cudaforlibs")
@@ -82,23 +81,3 @@ def pgi_cudadevrt(call: Call, link: Link) -> Findings:
     if early := [arg for arg in named if arg.start < last and arg.name in ("", "-l")]:
         reason = "the driver adds cudadevrt itself, and fails on a copy before device code"
         yield Edit(reason, replace=dict.fromkeys(early, ()))
-
-
-@on_link(
-    "pgi-doubts",
-    Phase.REFINE,
-    proof=NO_TRIAL,
-    cause="objects are newer than the bundled toolkit, or the build ran a device link of its own",
-    lasting_fix="compile with the bundled nvcc, and leave the device link to the driver",
-)
-def pgi_doubts(call: Call, link: Link) -> Findings:
-    bundled = pgi.bundled_versions(call)
-    if bundled and link.release > numbers(bundled[0]):
-        made = f"the objects are of CUDA {dotted(link.release)}"
-        yield note(f"{made}, newer than this compiler's CUDA {bundled[0]}: use its own nvcc")
-    for module in link.device_links:
-        if lost := sorted(module.undefined & link.missing_wrappers - link.missing_device_runtime):
-            advice = "leave this compiler's objects out of `nvcc -dlink`"
-            yield note(f"{module.name} needs {lost[0]}, which nothing defines: {advice}")
-        elif pgi.is_sdk(call) and pgi.in_gpu_mode(call.command):
-            yield note(f"{module.name} is a second device link beside the driver's own")

@@ -29,15 +29,22 @@ def pgi_spelling(call: Call, command: Command) -> Findings:
             yield Edit(f"this release rejects {word}", replace={arg: _respelt(arg)})
 
 
+_OF_THE_LANGUAGE = ("charstring", "madconst")  # These stay with -cuda.
+
+
 def _respelt(arg: Arg) -> list[str]:
     if arg.name == "-Mcudalib":
         return [f"-cudalib={arg.value}" if arg.value else "-cudalib"]
     # A colon stands between a target and its options, and also before a value: maxregcount:64.
     parts = list(filter(None, re.sub(r"\b(tesla|nvidia):", r"\1,", arg.value).split(",")))
     modes = {"tesla": "gpu", "nvidia": "gpu", "host": "host", "multicore": "multicore"}
-    rest = [f"cuda{part}" if part[0].isdigit() else part for part in parts if part not in modes]
+    of_language = [part for part in parts if part in _OF_THE_LANGUAGE and arg.name == "-Mcuda"]
+    others = [part for part in parts if part not in (*modes, *of_language)]
+    rest = [f"cuda{part}" if part[0].isdigit() else part for part in others]
     targets = ",".join(modes[part] for part in parts if part in modes) or "gpu"
     mode = "-cuda" if arg.name == "-Mcuda" else f"-acc={targets}"
+    if of_language:
+        mode += f"={','.join(of_language)}"
     return [mode, f"-gpu={','.join(rest)}"] if rest else [mode]
 
 

@@ -6,14 +6,12 @@ import sys
 
 from cushim.argv.dialects import DEVICE_LINK, FOR_NVCC, LINK, QUERY
 from cushim.argv.names import Family
-from cushim.base.context import Context
 from cushim.base.fast_stdlib import Iterator
 from cushim.call.call import Call, once
 from cushim.call.front_ends import job_of
 from cushim.call.job import FrontEnd
 from cushim.cuda.markers import NVCC_TEMPORARY
 from cushim.rules.rule import Rule
-from cushim.settings.load import Settings, load
 
 FAMILIES = {
     "clang_toolkit": "clang's toolkit",
@@ -76,10 +74,6 @@ def every_rule() -> list[Rule]:
 
 def names() -> list[str]:
     return [rule.name for rule in every_rule()]
-
-
-def settings(ctx: Context) -> Settings:
-    return load(ctx, names)
 
 
 def applicable(call: Call, phase: int) -> Iterator[Rule]:

@@ -1,81 +1,128 @@
-"""The files with GPU code that runs in this folder have made, with their toolkits and GPUs."""
+"""The files that compilers made for a project, and marking those that are out of date.
+
+When the toolkit or the GPU changes, such a file gets an old date, and the build tool does the rest.
+One that it does not make again gets its date back. Nothing else of the project's is touched.
+"""
 
 from __future__ import annotations
 
 import contextlib
 import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
-from cushim.base.context import Context
-from cushim.base.cure import REBUILD, Cure, Problem, problem
-from cushim.base.files import identity, same_file
-from cushim.cuda.gpus import in_order, number
-from cushim.log.journal import Entry
+from cushim.base.files import same_file, short_hash
+from cushim.cuda.gpus import number
+from cushim.environment.plan import BuildPlan
+from cushim.log.journal import OLD_DATE
+from cushim.run.attempt import Outcome
 from cushim.settings import project_state
-from cushim.settings.load import Settings
 
+_MADE = "made"
 _MAX_FILES = 20000
 
 
-class Made(NamedTuple):
+class Output(NamedTuple):
     path: str
-    identity: str
+    identity: str  # Its path, inode, size and date.
     toolkit: str
     gpus: Sequence[str]
-    run_toolkit: str  # What its run had chosen, and likewise:
-    run_gpus: Sequence[str]
+    run_toolkit: str  # What its run had chosen.
+    run_gpus: Sequence[str]  # What its run had asked for.
     narrowed: bool
+    command: str = ""  # A hash of its run's command and folder.
+
+    def misses_the_gpus(self, plan: BuildPlan) -> bool:
+        settings = plan.settings
+        lacking = {*map(number, settings.arch)} - {*map(number, self.gpus)}
+        is_for_others = bool(self.gpus and lacking) and tuple(self.run_gpus) != settings.arch
+        return is_for_others or (self.narrowed and not settings.narrow)
+
+    def is_of_another_toolkit(self, plan: BuildPlan) -> bool:
+        """One that the build chose for itself does not count."""
+        if not plan.toolkit or not self.toolkit:
+            return False
+        return not any(
+            same_file(root, plan.toolkit.root) for root in (self.toolkit, self.run_toolkit)
+        )
 
 
-def unchanged(ctx: Context) -> list[Made]:
+def command_key(plan: BuildPlan) -> str:
+    return short_hash(plan.ctx.cwd, *plan.command)
+
+
+def recorded(plan: BuildPlan) -> list[Output]:
+    """Those that are still as their compiler left them."""
     with contextlib.suppress(TypeError):
-        stored = [Made(path, *rest) for path, rest in project_state.recall(ctx, "made").items()]
-        return [one for one in stored if identity(one.path) == one.identity]
+        stored = project_state.recall(plan.ctx, plan.project, _MADE).items()
+        return list(filter(_is_unchanged, (Output(path, *rest) for path, rest in stored)))
     return []
 
 
-def record(
-    ctx: Context, settings: Settings, toolkit: str, calls: Iterable[Entry], since: int
-) -> list[Made]:
-    """Add what this run made, and give what it left as it was."""
-    earlier = unchanged(ctx)
-    files = {one.path: one for one in earlier}
-    for call in calls:
-        # A call that failed has left the file that was there before.
-        if call.toolkit and not call.probe and _changed_at(call.path) >= since:
-            narrowed = "narrow-gpus" in call.rules
-            facts = (call.toolkit, call.gpus, toolkit, settings.arch, narrowed)
-            files[call.path] = Made(call.path, identity(call.path), *facts)
-    if list(files.values()) != earlier:
-        kept = list(files.values())[-_MAX_FILES:]
-        project_state.keep(ctx, "made", {one.path: one[1:] for one in kept})
-    return [one for one in earlier if files[one.path] is one]
+def outdated(plan: BuildPlan) -> list[Output]:
+    """Without --fix, only what this very command made here is in question."""
+    own = (
+        output for output in recorded(plan) if plan.flags.fix or output.command == command_key(plan)
+    )
+    return [
+        output
+        for output in own
+        if output.misses_the_gpus(plan) or output.is_of_another_toolkit(plan)
+    ]
 
 
-def outdated(files: Sequence[Made], settings: Settings, toolkit: str) -> Iterator[Problem]:
-    """Why files that the build tool takes to be up to date are not what this run asks for."""
-
-    def said(these: Sequence[Made], what: str) -> Problem:
-        names = os.path.relpath(these[0].path) + f" and {len(these) - 1} more" * (len(these) > 1)
-        again = Cure("let cushim have it built again", REBUILD)
-        return problem(
-            f"an earlier run built {names} {what}, and the build kept that",
-            again,
-            "clean the build",
+def record(outcome: Outcome) -> None:
+    plan = outcome.plan
+    of_the_run = (plan.toolkit.root if plan.toolkit else "", plan.settings.arch)
+    new = {
+        path: Output(
+            *(path, _identity(path), call.toolkit, call.gpus, *of_the_run),
+            narrowed="narrow-gpus" in call.rules,
+            command=command_key(plan),
         )
-
-    asked = {*map(number, settings.arch)}
-    others = [one for one in files if one.gpus and list(one.run_gpus) != list(settings.arch)]
-    if these := [one for one in others if asked - {*map(number, one.gpus)}]:
-        built = ", ".join(in_order(gpu for one in these for gpu in one.gpus))
-        yield said(these, f"for {built}, not for {', '.join(settings.arch)}")
-    elif these := [one for one in files if one.narrowed and not settings.narrow]:
-        yield said(these, f"under --narrow, only for {', '.join(these[0].gpus)}")
-    moved = (one for one in files if toolkit and not same_file(one.run_toolkit, toolkit))
-    if these := [one for one in moved if not same_file(one.toolkit, toolkit)]:
-        yield said(these, f"with the toolkit at {these[0].toolkit}, not with {toolkit}")
+        for call in outcome.real_calls
+        for path in call.outputs
+        if outcome.has_written(path)  # A call that failed has left the file that was there before.
+    }
+    if new:
+        earlier = [output for output in recorded(plan) if output.path not in new]
+        kept = [*earlier, *new.values()][-_MAX_FILES:]
+        record = {output.path: output[1:] for output in kept}
+        project_state.keep(plan.ctx, plan.project, _MADE, record)
 
 
-def _changed_at(path: str) -> int:
-    return os.stat(path).st_ctime_ns if os.path.isfile(path) else -1
+@contextlib.contextmanager
+def marked(paths: Iterable[str]) -> Iterator[list[str]]:
+    """These files are out of date within the `with`. The list then has those that stayed so."""
+    dates: dict[str, int] = {}
+    stayed: list[str] = []
+    try:
+        for path in dict.fromkeys(paths):
+            with contextlib.suppress(OSError):
+                status = os.stat(path)
+                os.utime(path, ns=(status.st_atime_ns, OLD_DATE))
+                dates[path] = status.st_mtime_ns
+        yield stayed
+    finally:
+        stayed += _restored(dates)
+
+
+def _restored(dates: Mapping[str, int]) -> Iterator[str]:
+    for path, date in dates.items():
+        with contextlib.suppress(OSError):
+            if (status := os.stat(path)).st_mtime_ns == OLD_DATE:
+                os.utime(path, ns=(status.st_atime_ns, date))
+                yield path
+
+
+def _identity(path: str) -> str:
+    status = os.stat(path)
+    return f"{path} {status.st_ino} {status.st_size} {status.st_mtime_ns}"
+
+
+def _is_unchanged(output: Output) -> bool:
+    """A file whose run was killed while it was marked still has the old date."""
+    with contextlib.suppress(OSError):
+        now = _identity(output.path)
+        return f"{output.identity} ".startswith(f"{now.removesuffix(f' {OLD_DATE}')} ")
+    return False

@@ -94,6 +94,8 @@ class _Witness:
 
 def become(argv: Sequence[str], env: Mapping[str, str]) -> NoReturn:
     """Replace this process with the build, as a shell would."""
+    if "CUSHIM_WRAPPED" in env and "/" in argv[0] and not os.path.exists(argv[0]):
+        argv = ["/usr/bin/env", *argv]  # The path may be an alias, which only a child can follow.
     try:
         try:
             os.execvpe(argv[0], list(argv), env)
@@ -252,13 +254,18 @@ def _wait(
             continue
         pid, status = os.waitpid(child, os.WNOHANG | os.WUNTRACED)
         if pid and not os.WIFSTOPPED(status):
-            # A shell dies of SIGTERM and leaves its jobs. A program that caught it has seen to them.
-            for job in jobs if os.WIFSIGNALED(status) else ():
-                with contextlib.suppress(OSError):
-                    os.kill(job, signal.SIGTERM)
+            if os.WIFSIGNALED(status):
+                _terminate(jobs)
             return status, signalled
         if pid and os.WSTOPSIG(status) != signal.SIGSTOP:
             _stop()
+
+
+def _terminate(jobs: Sequence[int]) -> None:
+    """A shell dies of SIGTERM and leaves its jobs. A program that caught it has seen to them."""
+    for job in jobs:
+        with contextlib.suppress(OSError):
+            os.kill(job, signal.SIGTERM)
 
 
 def _stop() -> None:

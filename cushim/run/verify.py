@@ -1,80 +1,168 @@
-"""What there is to say of a build that has ended. A passing one loads no catalogue."""
+"""What there is to say of a build that has ended. A faultless one loads no catalogue."""
 
 from __future__ import annotations
 
 import os
 import re
 from collections.abc import Iterator, Sequence
-from itertools import islice
 
-from cushim.base.cure import INSTALL, Cure, problem
+from cushim.base.actions import Rebuild
+from cushim.base.cure import Cure, Problem, installing, problem
 from cushim.cuda.error_patterns import CUDA_LEFT_OUT
-from cushim.diagnosis.fault import Diagnosis, diagnosis_of
-from cushim.diagnosis.output.excerpt import Transcript
-from cushim.log.journal import Entry
-from cushim.machine.gpu import TargetMachine, target_machine
-from cushim.run import outputs
-from cushim.run.outcome import Outcome, Prepared
+from cushim.cuda.gpus import in_order
+from cushim.diagnosis.fault import Diagnosis
+from cushim.machine.gpu import TargetMachine
+from cushim.run.attempt import FAILED, Outcome
+from cushim.run.outputs import Output, command_key
 
+MISSED_GPU, CUDA_WAS_LEFT_OUT = "code-for-another-gpu", "cuda-left-out"
 _MAX_LINKED = 200
+_MAX_SEARCHED = 50_000
+_ASKS_FOR_CUDA = (
+    r"(?i)--(?:with|enable)-cuda(?!=no)|\w*(?:cuda|gpu)\w*(?::bool)?=(?:on|1|true|yes)\b"
+)
+_DECLINES_CUDA = r"(?i)--(?:without|disable)-cuda|\w*cuda\w*(?::bool)?=(?:off|0|false|no)\b"
 
 
-def judged(
-    outcome: Outcome,
-    transcript: Transcript,
-    lost: str,
-    driver_lines: Sequence[str],
-    left: Sequence[outputs.Made],
-    began: int,
-) -> Outcome:
-    prepared, calls = outcome.prepared, outcome.calls
-    ctx, settings, toolkit = prepared.ctx, prepared.settings, prepared.toolkit
-    outdated = outputs.outdated(left, settings, toolkit.root if toolkit else "")
-    warnings = [diagnosis_of("files-of-an-earlier-run", one) for one in outdated]
-    if lost:
+def judged(outcome: Outcome, kept: Sequence[Output], rebuilt: Sequence[str]) -> Outcome:
+    """`kept` was marked as out of date and stayed as it was. `rebuilt` was marked by a cure."""
+    plan, settings = outcome.plan, outcome.plan.settings
+    outcome.ended.replay(outcome.transcript.add)
+    kept = [output for output in kept if output.command == command_key(plan) and not outcome.status]
+    warnings = list(_of_another_toolkit(outcome, kept))
+    if lost := outcome.ended.lost:
         cause = f"some of the command's output could not be written: {lost}"
-        warnings.append(diagnosis_of("output-lost", problem(cause, "make room for it")))
-    linked = [call.path for call in calls if call.links and call.path and not call.probe]
-    doubts = []
-    if linked := list(filter(os.path.isfile, dict.fromkeys(linked)))[-_MAX_LINKED:]:
-        named = _unfit(prepared, linked, TargetMachine(settings.arch, settings.driver))
-        warnings += named
-        doubts = (
-            []
-            if named
-            else _unfit(prepared, linked, target_machine(ctx, settings.arch, settings.driver))
-        )
+        warnings.append(_observed(outcome, "output-lost", Problem(cause)))
+    linked = [path for call in outcome.real_calls if call.links for path in call.outputs]
+    files = [*linked[-_MAX_LINKED:], *rebuilt[:1], *(output.path for output in kept)]
+    named = TargetMachine(settings.arch, settings.driver)
+    missed = [*_unfit(outcome, files, named), *_unfit_and_deleted(outcome)][:1]
+    doubts = [] if missed or not files else _unfit(outcome, files, plan.target)
     causes: list[Diagnosis] = []
-    if outcome.status or driver_lines:
-        from cushim.diagnosis.causes import causes_of
-        from cushim.diagnosis.failed_build import FailedBuild
-        from cushim.diagnosis.kernels import from_driver_log
-
-        output = transcript.text() if outcome.status else ""
-        build = FailedBuild(ctx, output, calls, prepared.argv, prepared.lacks_namespace, began)
-        causes = causes_of(build) if outcome.status else []
-        warnings += from_driver_log(build, driver_lines, causes)
+    if outcome.status or outcome.driver_lines:
+        causes, from_driver = _from_the_output(outcome, doubts)
+        warnings += from_driver
     if outcome.status:
-        # A compiler's error is the cause, whatever else would not run here.
-        causes += [] if causes or build.has_errors else doubts
-        return outcome._replace(causes=causes, warnings=warnings)
-    doubts += _cuda_left_out(prepared, calls, transcript.text())
-    return outcome._replace(warnings=warnings, doubts=doubts)
+        return outcome._replace(causes=causes, warnings=[*warnings, *missed])
+    left_out = list(_cuda_left_out(outcome))
+    if plan.flags.fix and not settings.dry_run:
+        # Under --fix, a build that has missed the user's stated aim has failed.
+        if causes := [*missed, *(left_out if _has_asked_for_cuda(outcome) else ())]:
+            return outcome._replace(status=FAILED, causes=causes, warnings=warnings)
+        return outcome._replace(warnings=[*warnings, *doubts], doubts=left_out)
+    return outcome._replace(warnings=[*warnings, *missed], doubts=[*doubts, *left_out])
 
 
-def _unfit(prepared: Prepared, files: Sequence[str], target: TargetMachine) -> list[Diagnosis]:
-    if not any(target):
+def _observed(outcome: Outcome, name: str, said: Problem, line: str = "") -> Diagnosis:
+    from cushim.diagnosis.matching import observed
+
+    return observed(outcome.ctx, name, said, line)
+
+
+def _from_the_output(
+    outcome: Outcome, doubts: Sequence[Diagnosis]
+) -> tuple[list[Diagnosis], list[Diagnosis]]:
+    """The causes of a failure, and what the driver has logged."""
+    from cushim.diagnosis.causes import causes_of
+    from cushim.diagnosis.failed_build import FailedBuild
+    from cushim.diagnosis.kernels import from_driver_log
+
+    output = outcome.transcript.text() if outcome.status else ""
+    build = FailedBuild(outcome.ctx, output, outcome.calls, outcome.plan.command, outcome.began)
+    build.settings = outcome.plan.settings
+    causes = causes_of(build) if outcome.status else []
+    logged = from_driver_log(build, outcome.driver_lines, causes)
+    from_driver = [_observed(outcome, *found) for found in logged]
+    # A compiler's error is the cause, whatever else would not run here.
+    return (causes if causes or build.has_errors else list(doubts)), from_driver
+
+
+def _unfit(outcome: Outcome, files: Sequence[str], target: TargetMachine) -> list[Diagnosis]:
+    present = list(filter(os.path.isfile, dict.fromkeys(files)))
+    if not present or not any(target):
         return []
     from cushim.diagnosis.kernels import unfit_files
 
-    return list(islice(unfit_files(prepared.ctx, prepared.settings, files, target, True), 1))
+    unfit = list(unfit_files(outcome.ctx, outcome.plan.settings, present, target, was_built=True))
+    if not unfit:
+        return []
+    stale = _to_make_again(outcome, [path for path, _ in unfit], target)
+    again = Cure("have the files that lack it built again", Rebuild(stale, is_safe=True))
+    said = unfit[0][1]
+    cures = [*said.cures, again] if outcome.plan.settings.adapt else said.cures
+    return [_observed(outcome, MISSED_GPU, said._replace(cures=cures))]
 
 
-def _cuda_left_out(prepared: Prepared, calls: Sequence[Entry], output: str) -> Iterator[Diagnosis]:
-    if any(call.gpus for call in calls) or not (line := re.search(CUDA_LEFT_OUT, output)):
+def _to_make_again(
+    outcome: Outcome, unfit: Sequence[str], target: TargetMachine
+) -> tuple[str, ...]:
+    """The link knows the objects that were not compiled through a shim, by their contents."""
+    from cushim.inspection.files import inspect
+
+    inputs = [
+        name for call in outcome.real_calls if {*call.outputs} & {*unfit} for name in call.inputs
+    ]
+    members = {match[1] for name in inputs if (match := re.search(r"\(([^/]+)\)$", name))}
+    files = [re.sub(r"\([^/]+\)$", "", name) for name in inputs]
+    files += _files_named(members, outcome.ctx.cwd)
+
+    def lacks_code(path: str) -> bool:
+        reports = inspect(outcome.ctx, path, target)
+        return any(verdict.is_for_want_of_code for report in reports for verdict in report.verdicts)
+
+    inside = (f"{outcome.ctx.cwd}/", f"{outcome.plan.project}/")
+    linked = {path for call in outcome.real_calls for path in call.outputs}
+    own = (
+        path
+        for path in dict.fromkeys([*unfit, *files])
+        if path.startswith(inside) or path in linked
+    )
+    return tuple(filter(lacks_code, own))
+
+
+def _files_named(names: set[str], folder: str) -> Iterator[str]:
+    seen = 0
+    for parent, _, files in os.walk(folder):
+        if not names or (seen := seen + len(files)) > _MAX_SEARCHED:
+            return
+        yield from (f"{parent}/{name}" for name in names.intersection(files))
+
+
+def _unfit_and_deleted(outcome: Outcome) -> Iterator[Diagnosis]:
+    last_links = {call.outputs[0]: call for call in outcome.real_calls if call.links}
+    for path, call in last_links.items():
+        if call.unfit and not os.path.exists(path):
+            yield _observed(outcome, MISSED_GPU, Problem(call.unfit))
+
+
+def _of_another_toolkit(outcome: Outcome, kept: Sequence[Output]) -> Iterator[Diagnosis]:
+    plan = outcome.plan
+    if these := [output for output in kept if output.is_of_another_toolkit(plan)]:
+        how = f"with the toolkit at {these[0].toolkit}"
+    elif these := [output for output in kept if output.narrowed and not plan.settings.narrow]:
+        how = f"under --narrow, only for {', '.join(in_order(these[0].gpus))}"
+    else:
         return
-    cure = Cure("if you want it, install a toolkit and configure afresh", INSTALL, safe=False)
-    if prepared.toolkit and prepared.toolkit.tool("nvcc"):
-        cure = Cure("if you want it, give the project's CUDA option the path from `cushim toolkit`")
+    others = f" and {len(these) - 1} more" if these[1:] else ""
+    cause = f"an earlier run built {os.path.relpath(these[0].path)}{others} {how}"
+    said = Problem(f"{cause}, and the build tool did not make that again")
+    yield _observed(outcome, "files-of-an-earlier-run", said)
+
+
+def _has_asked_for_cuda(outcome: Outcome) -> bool:
+    typed = " ".join(outcome.plan.command)
+    is_asked = outcome.plan.flags.arch or re.search(_ASKS_FOR_CUDA, typed)
+    return bool(is_asked) and not re.search(_DECLINES_CUDA, typed)
+
+
+def _cuda_left_out(outcome: Outcome) -> Iterator[Diagnosis]:
+    if any(call.gpus and not call.failure for call in outcome.calls) or outcome.real_calls:
+        return
+    line = re.search(CUDA_LEFT_OUT, outcome.transcript.text())
+    if not line:
+        return
+    toolkit, cure = outcome.plan.toolkit, None
+    if not (toolkit and toolkit.tool("nvcc")):
+        cure = installing("if you want it, install a toolkit and configure afresh").for_a_person()
     said = problem("the configure step found no CUDA, and went on without it", cure)
-    yield diagnosis_of("cuda-left-out", said, line[0].strip())
+    yield _observed(outcome, CUDA_WAS_LEFT_OUT, said, line[0].strip())

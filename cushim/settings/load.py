@@ -1,153 +1,195 @@
-"""The settings: variables, laid over the project's, the user's and the site's config files."""
+"""The settings of a build: one layer for each place that can set them, the strongest on top."""
 
 from __future__ import annotations
 
 import os
 
+from cushim.argv.names import family_of
 from cushim.base.answers import cached
 from cushim.base.context import Context
-from cushim.base.fast_stdlib import Callable, Collection, Mapping, NamedTuple, suppress
-from cushim.base.files import is_trusted
-from cushim.base.folders import own_folder
+from cushim.base.fast_stdlib import Iterator, Mapping, NamedTuple, suppress
 from cushim.machine import installed
 from cushim.machine.gpu import local_gpus
-from cushim.settings import values
-from cushim.settings.values import InvalidSetting, Layer, Place
+from cushim.settings import files, values
+from cushim.settings.values import InvalidSetting, Place, Values
 
-PROJECT_FILE = "cushim.toml"
-MAX_BYTES = 1 << 20
 OFFER_NVCC = "offer-nvcc"
-# For each key that `cushim run` passes on in a variable: the flag, or the `--fix`, that set it.
-SET_BY = "CUSHIM_SET_BY"
-BY_FIX = "--fix"
 _KEYS = (
-    *("arch", "driver", "cuda_path", "host_compiler", "adapt", "narrow", "lend"),
-    *("log", "verbose", "dry_run"),
+    *("arch", "driver", "cuda", "cuda_path", "components", "host_compiler", "adapt", "narrow"),
+    *("lend", "log", "verbose", "dry_run"),
 )
 VARIABLES = {key: f"CUSHIM_{key.upper()}" for key in _KEYS}
 RULE_VARIABLES = {"enable": "CUSHIM_ENABLE_RULES", "disable": "CUSHIM_DISABLE_RULES"}
+# `cushim run` hands settings to its shims in their variables. This gives the level of each.
+SET_BY = "CUSHIM_SET_BY"
+_LOG_SUFFIXES = (".jsonl", ".json", ".log")
+
+
+class Level:
+    """A later one wins."""
+
+    DEFAULT, SITE, USER, INSTALL, FIX, PROJECT, VARIABLE, FLAG = range(8)
+
+
+class Source(NamedTuple):
+    level: int
+    label: str  # A file, a variable or a flag.
+
+    def __str__(self) -> str:
+        return self.label
+
+
+BY_FIX = Source(Level.FIX, "--fix")
+Layer = tuple[Source, Values]
 
 
 class Settings(NamedTuple):
     arch: tuple[str, ...] = ()
+    driver: tuple[int, ...] = ()  # As the CUDA release that it supports.
+    cuda: tuple[int, ...] = ()  # A release, which may have an update's number too.
     cuda_path: str = ""
+    components: tuple[str, ...] = ()  # Each a name, or `name==version`.
+    host_compiler: str = ""
+    adapt: bool = False
+    narrow: bool = False
+    lend: tuple[str, ...] = ()  # More absent paths that `--adapt` points to the toolkit.
     log: str = ""
     verbose: bool = False
     dry_run: bool = False
-    adapt: bool = False
-    narrow: bool = False
+    env: Mapping[str, str] = {}
     tools: Mapping[str, str] = {}
     rules: Mapping[str, bool] = {}
-    origins: Mapping[str, str] = {}  # For each key that is set, the variable or file that set it.
-    files: tuple[str, ...] = ()
-    distrusted: tuple[str, ...] = ()
-    driver: tuple[int, ...] = ()  # As the CUDA release that it serves.
-    host_compiler: str = ""
-    lend: tuple[str, ...] = ()  # More absent paths that `--adapt` lets lead to the toolkit.
-    env: Mapping[str, str] = {}
     search: tuple[str, ...] = ()
     downloads: bool = True
-    unknown: tuple[str, ...] = ()  # Keys of the site's file that this cushim does not have.
+    origins: Mapping[str, Source] = {}  # Of each key that is set.
+    files: tuple[str, ...] = ()
+    project_file: str = ""
+    ignored: tuple[str, ...] = ()  # A sentence on each file or key that does not count.
 
     @property
     def offers_nvcc(self) -> bool:
         return self.rules.get(OFFER_NVCC, True)
 
-    def is_general(self, ctx: Context, key: str) -> bool:
-        """Is it unset, or set for all projects alike?"""
-        return self.origins.get(key, "") in ("", installed.ORIGIN, *_general_files(ctx))
+    @property
+    def names_toolkit(self) -> bool:
+        return bool(self.cuda or self.cuda_path)
+
+    def level(self, *keys: str) -> int:
+        """The strongest at which one of these is set."""
+        levels = (self.origins[key].level for key in keys if key in self.origins)
+        return max(levels, default=Level.DEFAULT)
 
 
-def load(ctx: Context, rule_names: Callable[[], Collection[str]]) -> Settings:
-    """`rule_names` is called only for a new file that names rules: it loads every rule."""
-    paths, distrusted = _config_files(ctx)
-    layers = [(path, _layer(ctx, path, rule_names)) for path in paths]
+def load(ctx: Context, project: str = "", chosen: Values | None = None) -> Settings:
+    """`project` is the folder that is being built, and `chosen` what `--fix` chose for it."""
+    ignored: list[str] = []
+    layers = [*_of_general_files(ctx, ignored), *_of_project(ctx, project or ctx.cwd, ignored)]
+    read = tuple(source.label for source, _ in layers)
+    project_file = "".join(source.label for source, _ in layers if source.level == Level.PROJECT)
     with suppress(OSError):
-        if root := installed.chosen_root(ctx):  # It is this environment's: only a project's wins.
-            weaker = sum(path in _general_files(ctx) for path in paths)
-            layers.insert(weaker, (installed.ORIGIN, {"cuda_path": root}))
-    if switched := {key: ctx.get(name) for key, name in RULE_VARIABLES.items() if ctx.get(name)}:
-        layer = cached(ctx, [switched], lambda: values.from_switches(switched, rule_names()))
-        layers.append(("--enable and --disable", layer or {}))
-    set_by = dict(word.partition("=")[::2] for word in ctx.get(SET_BY).split())
-    for key, variable in VARIABLES.items():
-        if text := ctx.get(variable).strip():
-            origin = set_by.get(key, variable)
-            layers.append((origin, values.from_variable(key, origin, text, Place(ctx.cwd, ctx))))
-    merged: Layer = {}
-    for key, value in (pair for _, layer in layers for pair in layer.items()):
-        merged[key] = {**merged.get(key, {}), **value} if isinstance(value, dict) else value
-    origins = {key: origin for origin, layer in layers for key in layer}
-    tables = (
-        (key, of, at) for at, layer in layers for key, of in layer.items() if isinstance(of, dict)
+        if root := installed.chosen_root(ctx):
+            layers.append((Source(Level.INSTALL, installed.ORIGIN), {"cuda_path": root}))
+    layers += [(BY_FIX, chosen or {}), *_of_variables(ctx)]
+    merged: Values = {}
+    origins: dict[str, Source] = {}
+    for source, layer in sorted(layers, key=lambda layer: layer[0].level):
+        for key, value in layer.items():
+            if isinstance(value, dict):
+                origins.update((f"{key}.{name}", source) for name in value)
+                value = {**merged.get(key, {}), **value}
+            merged[key], origins[key] = value, source
+        # Either names the toolkit, so each overrides the other.
+        for key, other in (("cuda", "cuda_path"), ("cuda_path", "cuda")):
+            if key in layer and other in origins and origins[other].level < source.level:
+                del merged[other], origins[other]
+    merged.pop("unknown", None)
+    return Settings(
+        **merged, origins=origins, files=read, project_file=project_file, ignored=tuple(ignored)
     )
-    origins |= {f"{key}.{name}": origin for key, of, origin in tables for name in of}
-    return Settings(**merged, origins=origins, files=tuple(paths), distrusted=tuple(distrusted))
 
 
 def search_folders(ctx: Context) -> list[str]:
-    """Where the site keeps toolkits. The settings were loaded before, so the file is known."""
-    path = _general_files(ctx)[1]
+    """Where the site keeps toolkits."""
     with suppress(InvalidSetting):  # Whoever loads the settings reports it.
-        if os.path.isfile(path) and is_safe_to_read(ctx, path):
-            return list(_layer(ctx, path, tuple).get("search", ()))
+        return [
+            place for _, layer in _of_general_files(ctx, []) for place in layer.get("search", ())
+        ]
     return []
 
 
-def is_safe_to_read(ctx: Context, path: str) -> bool:
-    """A config can name programs to run, and anyone may have put one in /tmp."""
-    status = os.stat(path)
-    if ctx.get("CUSHIM_SITE") and path.startswith(f"{installed.site_folder(ctx)}/"):
-        return not status.st_mode & 0o002  # The user has named that folder, whoever keeps it.
-    trusted = is_trusted(status) and os.lstat(path).st_uid in (0, os.geteuid())
-    # Inside a user namespace, root's files show under another number.
-    return trusted or (path.startswith("/etc/") and status.st_uid == os.stat("/").st_uid != 0)
+def flag_of(key: str) -> str:
+    return "--" + key.replace("_", "-")
 
 
-def _general_files(ctx: Context) -> tuple[str, str, str]:
-    """Only site.toml is lenient, and no earlier cushim reads it."""
-    site = installed.site_folder(ctx)
-    return f"{site}/config.toml", f"{site}/site.toml", f"{own_folder(ctx, 'config')}/config.toml"
+def _of_general_files(ctx: Context, ignored: list[str]) -> Iterator[Layer]:
+    for path in filter(os.path.isfile, files.site_files(ctx)):
+        if not os.access(path, os.R_OK):
+            ignored.append(f"{path} cannot be read, so nothing may be downloaded")
+            yield Source(Level.SITE, path), {"downloads": False}
+        elif _counts(ctx, path, ignored):
+            layer = _parsed(ctx, path, files.read_config(path), is_site=True)
+            ignored += [f"{path}: the key {key!r} is unknown" for key in layer.get("unknown", ())]
+            yield Source(Level.SITE, path), layer
+    path = files.user_file(ctx)
+    if os.path.isfile(path) and _counts(ctx, path, ignored):
+        yield Source(Level.USER, path), _parsed(ctx, path, files.read_config(path))
 
 
-def _config_files(ctx: Context) -> tuple[list[str], list[str]]:
-    """The files to read, weakest first, and those that were passed over as a stranger's."""
-    paths: list[str] = []
-    distrusted: list[str] = []
-
-    def take(path: str) -> bool:
-        if not os.path.isfile(path):
-            return False
-        trusted = is_safe_to_read(ctx, path)
-        (paths if trusted else distrusted).append(path)
-        return trusted
-
-    for path in _general_files(ctx):
-        take(path)
-    if named := ctx.get("CUSHIM_CONFIG"):
-        if not os.path.isfile(named) and named != os.devnull:
-            raise InvalidSetting(f"CUSHIM_CONFIG names {named}, which is not a file")
-        return [*paths, os.path.abspath(named)], distrusted
-    folder = ctx.cwd
-    while not take(os.path.join(folder, PROJECT_FILE)) and folder != "/":
-        folder = os.path.dirname(folder)
-    return paths, distrusted
+def _of_project(ctx: Context, folder: str, ignored: list[str]) -> Iterator[Layer]:
+    for path in files.project_files(ctx, folder):
+        if ctx.get("CUSHIM_CONFIG") or _counts(ctx, path, ignored):
+            text = files.read_config(path)
+            layer = _parsed(ctx, path, text)
+            risky = [key for key in layer if _needs_trust(ctx, path, text, key, layer[key])]
+            if risky and not files.is_obeyed(ctx, path, text):
+                only = "only `cushim run` obeys that, until you run `cushim config --trust`"
+                ignored.append(f"{path} sets {', '.join(risky)}: {only}")
+                layer = {key: value for key, value in layer.items() if key not in risky}
+            yield Source(Level.PROJECT, path), layer
+            return
 
 
-def read_config(path: str) -> str:
-    try:
-        with open(path, "rb") as file:
-            data = file.read(MAX_BYTES + 1)
-        if len(data) > MAX_BYTES:
-            raise InvalidSetting(f"{path} is over {MAX_BYTES >> 20} MiB, too large for a config")
-        return data.decode("utf-8-sig")
-    except OSError as error:
-        raise InvalidSetting(f"cannot read {path}: {error.strerror}") from error
-    except UnicodeDecodeError as error:
-        raise InvalidSetting(f"{path} is not UTF-8 text: save it as UTF-8") from error
+def _counts(ctx: Context, path: str, ignored: list[str]) -> bool:
+    if not (is_safe := files.is_safe_to_read(ctx, path)):
+        ignored.append(f"{path} is ignored: it is another user's, or all may write to it")
+    return is_safe
 
 
-def _layer(ctx: Context, path: str, rule_names: Callable[[], Collection[str]]) -> Layer:
-    text, is_site = read_config(path), path == _general_files(ctx)[1]
-    key = ["config", path, text, ctx.home, is_site, "native" in text.lower() and local_gpus(ctx)]
-    return cached(ctx, key, lambda: values.from_toml(ctx, path, text, rule_names, is_site)) or {}
+def _needs_trust(ctx: Context, path: str, text: str, key: str, value: object) -> bool:
+    """A project's file came with a clone. Could this key make cushim run the clone's code?"""
+
+    def is_the_clones(named: str) -> bool:
+        as_typed = (f'"{named}', f"'{named}", "~" + named.removeprefix(ctx.home))
+        is_absolute = any(spelling in text for spelling in as_typed)
+        inside = f"{os.path.realpath(os.path.dirname(path))}/"
+        return not is_absolute or f"{os.path.realpath(named)}/".startswith(inside)
+
+    def is_strange(program: str) -> bool:
+        is_compiler = family_of(os.path.basename(program)) or program.startswith("mpi")
+        return not is_compiler or ("/" in program and is_the_clones(program))
+
+    if isinstance(value, dict):
+        return key == "env" or (key == "tools" and any(map(is_strange, value.values())))
+    if not value or not isinstance(value, str):
+        return False
+    if key == "log":
+        return not os.path.realpath(value).endswith(_LOG_SUFFIXES) and value != os.devnull
+    return is_strange(value) if key == "host_compiler" else is_the_clones(value)
+
+
+def _of_variables(ctx: Context) -> Iterator[Layer]:
+    if switched := {key: ctx.get(name) for key, name in RULE_VARIABLES.items() if ctx.get(name)}:
+        yield Source(Level.FLAG, "--enable and --disable"), values.from_switches(switched)
+    levels = dict(word.partition("=")[::2] for word in ctx.get(SET_BY).split())
+    for key, variable in VARIABLES.items():
+        if text := ctx.get(variable).strip():
+            source = Source(Level.VARIABLE, variable)
+            if key in levels:
+                source = BY_FIX if levels[key] == BY_FIX.label else Source(Level.FLAG, levels[key])
+            yield source, values.from_text(key, source.label, text, Place(ctx.cwd, ctx))
+
+
+def _parsed(ctx: Context, path: str, text: str, is_site: bool = False) -> Values:
+    gpus = local_gpus(ctx) if "native" in text.lower() else ()
+    key = ["settings", path, text, ctx.home, is_site, gpus]
+    return cached(ctx, key, lambda: values.from_toml(ctx, path, text, is_site)) or {}

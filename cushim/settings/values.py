@@ -8,13 +8,14 @@ import sys
 from cushim.argv.names import family_of
 from cushim.base.context import TRUTH, Context
 from cushim.base.cure import Cure, Problem, problem
-from cushim.base.fast_stdlib import Any, Callable, Collection, NamedTuple
+from cushim.base.fast_stdlib import Any, Callable, Collection, Iterator, NamedTuple
 from cushim.cuda.gpus import NATIVE, in_order, parse_gpu
 from cushim.machine.gpu import local_gpus
 
-Layer = dict[str, Any]
+Values = dict[str, Any]
 _SEPARATORS = str.maketrans(",;", "  ")
 SITE_KEYS = ("search", "downloads")
+_FEW = 20
 _PASTED = {"\u00a0": "a no-break space", "\u201c": "curly quotes"}
 _USUAL_TOOLS = ("gcc", "g++", "clang", "clang++", "nvcc", "nvc++")
 
@@ -34,37 +35,45 @@ class Place(NamedTuple):
     ctx: Context
 
 
-def from_variable(key: str, variable: str, text: str, place: Place) -> Layer:
-    return {key: _CHECKS[key](text, variable, place)}
+def from_text(key: str, where: str, text: str, place: Place) -> Values:
+    return {key: _CHECKS[key](text, where, place)}
 
 
-def from_switches(switched: dict[str, str], names: Collection[str]) -> Layer:
-    return {"rules": _rules(switched, "rules", names)}
+def from_switches(switched: dict[str, str]) -> Values:
+    return {"rules": _rules(switched, "rules")}
 
 
-def from_toml(
-    ctx: Context, path: str, text: str, rule_names: Callable[[], Collection[str]], is_site: bool
-) -> Layer:
+def from_toml(ctx: Context, path: str, text: str, is_site: bool) -> Values:
     """A site's file serves several releases of cushim, so it may have keys that this one lacks."""
-    place = Place(os.path.dirname(path), ctx)
-    valid = [*_CHECKS, "rules"]
-    layer: Layer = {}
-    for typed, value in parse_toml(path, text).items():
-        if is_site and typed.lower().replace("-", "_") not in valid:
-            layer["unknown"] = (*layer.get("unknown", ()), typed)
+    place, table = Place(os.path.dirname(path), ctx), parse_toml(path, text)
+    values: Values = {}
+    for typed, value in _as_the_site_meant(table) if is_site else table.items():
+        if is_site and _plain(typed) not in _CHECKS:
+            values["unknown"] = (*values.get("unknown", ()), typed)
             continue
-        key = known(typed, valid, f"{path}: unknown key")
+        key = known(typed, _CHECKS, f"{path}: unknown key")
         if key in SITE_KEYS and not is_site:
-            raise InvalidSetting(f"{path}: only the site's own site.toml takes '{key}'")
-        if key in layer:
+            raise InvalidSetting(f"{path}: only the site's own files take '{key}'")
+        if key in values:
             raise InvalidSetting(f"{path}: '{key}' is set twice, in two spellings")
-        where = f"{path}: {key}"
-        check = _CHECKS.get(key)
-        layer[key] = check(value, where, place) if check else _rules(value, where, rule_names())
-    return layer
+        values[key] = _CHECKS[key](value, f"{path}: {key}", place)
+    return values
 
 
-def parse_toml(path: str, text: str) -> Layer:
+def _as_the_site_meant(table: Values) -> Iterator[tuple[str, object]]:
+    """A ban on downloads must not be lost to a missing letter or to a heading."""
+    for key, value in table.items():
+        if _plain(key) in ("site", "cushim") and isinstance(value, dict):
+            yield from _as_the_site_meant(value)
+        else:
+            yield "downloads" if _plain(key) == "download" else key, value
+
+
+def _plain(name: str) -> str:
+    return name.strip().lower().replace("-", "_")
+
+
+def parse_toml(path: str, text: str) -> Values:
     if sys.version_info >= (3, 11):
         import tomllib as toml  # So that a clone's shims need nothing installed.
     else:
@@ -87,14 +96,16 @@ def parse_toml(path: str, text: str) -> Layer:
 
 def known(typed: str, valid: Collection[str], complaint: str) -> str:
     """The valid name that was meant, whatever its letter case and separators."""
-    plain = {name.replace("-", "_"): name for name in valid}
-    wanted = typed.strip().lower().replace("-", "_")
-    if wanted in plain:
-        return plain[wanted]
+    plain = {_plain(name): name for name in valid}
+    if _plain(typed) in plain:
+        return plain[_plain(typed)]
     import difflib
 
-    nearest = next(iter(difflib.get_close_matches(wanted, plain, n=1, cutoff=0)), "")
-    raise InvalidSetting(f"{complaint} {typed!r}; the nearest valid one is '{plain.get(nearest)}'")
+    close = difflib.get_close_matches(_plain(typed), plain, n=1, cutoff=0.7)
+    if close:
+        raise InvalidSetting(f"{complaint} {typed!r}; the nearest valid one is '{plain[close[0]]}'")
+    choices = f"; the valid ones are {', '.join(valid)}" if len(valid) <= _FEW else ""
+    raise InvalidSetting(f"{complaint} {typed!r}{choices}")
 
 
 def split_items(value: object) -> list[str]:
@@ -133,6 +144,29 @@ def _driver(value: object, where: str, _place: Place) -> tuple[int, ...]:
     raise InvalidSetting(f"{where}: {value!r} is no driver; write it like 580, 580.65.06 or 13.0")
 
 
+def _release(value: object, where: str, _place: Place) -> tuple[int, ...]:
+    from cushim.cuda.releases import parse_update
+
+    if version := parse_update(str(value)):
+        return version
+    raise InvalidSetting(f'{where}: {value!r} is no CUDA release; write it like "12.9" or "12.9.1"')
+
+
+def _components(value: object, where: str, _place: Place) -> tuple[str, ...]:
+    import re
+
+    from cushim.cuda.components import INSTALLABLE_NAMES
+
+    pinned = {}
+    for item in split_items(re.sub(r"\s*==\s*", "==", " ".join(split_items(value)))):
+        typed, has_version, version = item.partition("==")
+        name = known(typed, INSTALLABLE_NAMES, f"{where}: there is no component")
+        if has_version and not re.fullmatch(r"\d+(\.\d+)*(\.post\d+)?", version):
+            raise InvalidSetting(f'{where}: write the version of {item!r} like "{name}==9.10.2"')
+        pinned[name] = name + has_version + version
+    return tuple(pinned.values())
+
+
 def _program(value: object, where: str, place: Place) -> str:
     is_name = isinstance(value, str) and "/" not in value and "\0" not in value
     return str(value).strip() if is_name else _path(value, where, place)
@@ -168,7 +202,7 @@ def _truth(value: object, where: str, _place: Place) -> bool:
     return truth
 
 
-def _table(value: object, where: str) -> Layer:
+def _table(value: object, where: str) -> Values:
     if not isinstance(value, dict):
         raise InvalidSetting(f"{where} must be a table, with its name in square brackets")
     return value
@@ -184,12 +218,14 @@ def _tools(value: object, where: str, place: Place) -> dict[str, str]:
     return tools
 
 
-def _rules(value: object, where: str, names: Collection[str]) -> dict[str, bool]:
+def _rules(value: object, where: str, _place: Place | None = None) -> dict[str, bool]:
+    from cushim.settings.rule_names import RULE_NAMES
+
     rules: dict[str, bool] = {}
     for typed, listed in _table(value, where).items():
         key = known(typed, ("enable", "disable"), f"{where}: unknown key")
         for item in split_items(listed):
-            name = known(item, names, f"{where}.{key}: unknown rule")
+            name = known(item, RULE_NAMES, f"{where}.{key}: unknown rule")
             if rules.setdefault(name, key == "enable") != (key == "enable"):
                 raise InvalidSetting(f"{where}: '{name}' is both enabled and disabled")
     return rules
@@ -204,4 +240,7 @@ _CHECKS: dict[str, Callable[[object, str, Place], object]] = {
     "host_compiler": _program,
     "env": _variables,
     "tools": _tools,
+    "rules": _rules,
+    "cuda": _release,
+    "components": _components,
 }

@@ -7,7 +7,7 @@ import os
 from cushim.base.answers import cached, query_tool
 from cushim.base.context import Context
 from cushim.base.fast_stdlib import NamedTuple, re
-from cushim.base.files import find_in, identity, read_start
+from cushim.base.files import find_in, identity, listing, read_start
 from cushim.base.text import dotted, numbers_in
 from cushim.cuda.gpus import in_order, number
 from cushim.toolkit.layout import WHEELS, Toolkit
@@ -32,6 +32,23 @@ def version(toolkit: Toolkit) -> tuple[int, ...]:
         return int(value[0]) // 1000, int(value[0]) % 1000 // 10
     tool = toolkit.tool(PTXAS) or toolkit.tool(NVCC)
     return query_tool(toolkit.ctx, [tool, "--version"], _release) if tool else ()
+
+
+def update(toolkit: Toolkit) -> tuple[int, ...]:
+    """(12, 9, 1), from NVIDIA's own note of it. Just the release if there is none."""
+    beside = (toolkit.root, os.path.dirname(os.path.dirname(toolkit.root)))
+    wheels = " ".join(name for folder in beside for name in listing(folder))
+    stated = read_start(f"{toolkit.root}/version.json", 1 << 16)
+    noted = numbers_in(wheels, r"\bcuda_toolkit-(\d+)\.(\d+)\.(\d+)") or numbers_in(
+        stated, r'"cuda" *: *\{[^}]*"version" *: *"(\d+)\.(\d+)\.(\d\d?)"'
+    )
+    return noted if noted[:2] == version(toolkit) else version(toolkit)
+
+
+def is_of_release(toolkit: Toolkit, release: tuple[int, ...]) -> bool:
+    if len(release) > 2:
+        return update(toolkit) == release
+    return not release or version(toolkit)[: len(release)] == release
 
 
 def label(toolkit: Toolkit) -> str:

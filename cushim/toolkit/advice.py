@@ -4,12 +4,19 @@ from __future__ import annotations
 
 import os
 
+from cushim.base.actions import Install
 from cushim.base.context import Context
-from cushim.base.cure import INSTALL, RERUN, Cure, Problem, problem
+from cushim.base.cure import (
+    Cure,
+    Problem,
+    installing,
+    problem,
+    using,
+)
 from cushim.base.fast_stdlib import Sequence, re
 from cushim.base.files import listing
 from cushim.base.folders import in_data_folder
-from cushim.base.text import dotted
+from cushim.base.text import dotted, numbers
 from cushim.cuda import releases
 from cushim.cuda.components import BY_NAME, COMPILER, STATIC, Component, component_of
 from cushim.cuda.releases import Version
@@ -33,11 +40,11 @@ def ways_to_get(toolkit: Toolkit | None, piece: str) -> list[Cure]:
     if () < release < (12,):  # cushim can install nothing for it.
         cures = [Cure(f"install {component.title} for CUDA {dotted(release)} from NVIDIA")]
     elif component.kind == COMPILER:
-        cures = [Cure("install a whole toolkit", INSTALL, [dotted(release)] if release else [])]
+        cures = [installing("install a whole toolkit", release=release)]
     else:
-        name = component.name + STATIC * bool(is_static)
+        name = component.name + STATIC if is_static else component.name
         what = f"the static libraries of {component.title}" if is_static else component.title
-        cures = [Cure(f"install {what}", INSTALL, [name])]
+        cures = [installing(f"install {what}", name)]
     other = toolkit and _by_its_packager(toolkit, component, release, bool(is_static))
     return [*cures, *([Cure(other)] if other else [])]
 
@@ -75,7 +82,7 @@ def mixture(toolkit: Toolkit) -> Problem | None:
     first = next(iter(versions.values()))
     return problem(
         f"the wheels in {toolkit.root} are of different releases ({listed})",
-        Cure("install a whole toolkit", INSTALL, [first]),
+        installing("install a whole toolkit", release=numbers(first)),
         f"in that environment, run `pip install 'cuda-toolkit[nvcc,crt,nvvm]=={first}.*'`",
     )
 
@@ -97,7 +104,7 @@ def another_toolkit(
             fitting.append((bool(releases.shortfall(version, *target)), len(fitting), toolkit))
     if fitting:
         toolkit = min(fitting)[2]
-        return Cure(f"build with {abilities.label(toolkit)}", RERUN, ["--cuda-path", toolkit.root])
+        return using(f"build with {abilities.label(toolkit)}", toolkit.root)
     return toolkit_to_install(oldest, newest, gpus, target)
 
 
@@ -110,10 +117,9 @@ def toolkit_to_install(
     if version and all(releases.builds_for(version, gpu) for gpu in gpus):
         lost = [gpu for gpu in target.gpus if not releases.builds_for(version, gpu)]
         cannot_run = bool(lost) or () < target.driver[:1] < version[:1]
-        but = f", although {releases.shortfall(version, *target)}" * cannot_run
-        return Cure(
-            f"build with CUDA {dotted(version)}{but}", INSTALL, [dotted(version)], not cannot_run
-        )
+        but = f", although {releases.shortfall(version, *target)}" if cannot_run else ""
+        action = Install(version, (), is_safe=not cannot_run)
+        return Cure(f"build with CUDA {dotted(version)}{but}", action)
     if newest:
         return Cure(f"build with CUDA {dotted(newest)}, if this machine or its site still has one")
     return Cure(f"build with CUDA {dotted(oldest)} or later")

@@ -5,7 +5,10 @@ from __future__ import annotations
 import os
 
 from cushim.base.context import Context
-from cushim.base.cure import INSTALL, Cure, problem
+from cushim.base.cure import (
+    installing,
+    problem,
+)
 from cushim.base.fast_stdlib import Iterable, Iterator, Mapping, re
 from cushim.base.files import is_compiler_cache, listing, newest_first, read_start
 from cushim.machine import installed
@@ -20,7 +23,7 @@ LOOKED = ", ".join((*VARIABLES, *_PLACES))
 OF_THE_RUN = "CUSHIM_TOOLKIT"  # For a build that has cleared its environment.
 NO_TOOLKIT = problem(
     f"no CUDA toolkit was found (looked in {LOOKED})",
-    Cure("install one", INSTALL),
+    installing("install one"),
     "set CUDA_HOME to one that is elsewhere",
 )
 _HPC_SDK = "/opt/nvidia/hpc_sdk"

@@ -6,6 +6,7 @@ import os
 from itertools import chain
 
 from cushim.base.context import Context
+from cushim.base.cure import Cure, installing
 from cushim.base.fast_stdlib import Callable, Iterator, NamedTuple, Sequence
 from cushim.base.text import dotted
 from cushim.machine.python import NAMED_BY, Origin
@@ -80,14 +81,30 @@ def all_toolkits(ctx: Context, settings: Settings) -> Iterator[Toolkit]:
 
 
 def configured_toolkit(ctx: Context, settings: Settings) -> Toolkit | None:
+    """The one that `cuda_path` or `cuda` names."""
     if not settings.cuda_path:
-        return None
-    origin = settings.origins["cuda_path"]
+        return _of_release(ctx, settings) if settings.cuda else None
+    origin = settings.origins["cuda_path"].label
+    named = f"{origin}: cuda_path" if origin in settings.files else origin
     toolkit = toolkit_at(ctx, settings.cuda_path, Origin(NAMED_BY, origin))
     if toolkit is None or not os.path.exists(settings.cuda_path):
-        key = f"{origin}: cuda_path" if origin in settings.files else origin
-        raise InvalidSetting(f"{key} names {settings.cuda_path}, where there is no CUDA toolkit")
+        raise InvalidSetting(f"{named} names {settings.cuda_path}, where there is no CUDA toolkit")
+    if not abilities.is_of_release(toolkit, settings.cuda):
+        other = f"{settings.origins['cuda']} asks for CUDA {dotted(settings.cuda)}"
+        raise InvalidSetting(f"{named} names {abilities.label(toolkit)}, but {other}")
     return toolkit
+
+
+def _of_release(ctx: Context, settings: Settings) -> Toolkit:
+    origin = settings.origins["cuda"].label
+    for toolkit in discovered(ctx):
+        if toolkit.tool(abilities.NVCC) and abilities.is_of_release(toolkit, settings.cuda):
+            return toolkit
+    raise InvalidSetting(
+        f"{origin} asks for CUDA {dotted(settings.cuda)}, which is not on this machine",
+        installing("install it", release=settings.cuda),
+        Cure("build with `cushim run --fix`"),
+    )
 
 
 def fit(toolkit: Toolkit, release: tuple[int, ...]) -> int:

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import os
 
-from cushim.base.fast_stdlib import Iterator, re
+from cushim.base.fast_stdlib import Iterator, re, suppress
 from cushim.base.files import listing, same_file, under
-from cushim.base.text import dotted
 from cushim.machine import installed
 from cushim.machine.python import site_folders
+from cushim.settings.load import load
+from cushim.settings.values import InvalidSetting
 from cushim.toolkit import abilities
 from cushim.toolkit.layout import CONDA, WHEELS, Toolkit
 
@@ -23,9 +24,16 @@ def beside(toolkit: Toolkit) -> tuple[str, ...]:
 
 def components_of(toolkit: Toolkit) -> tuple[str, ...]:
     """The folders of those that `cushim install` fetched for its release."""
-    if not installed.has_components(toolkit.ctx):
+    ctx = toolkit.ctx
+    if not installed.has_components(ctx) or not (version := abilities.version(toolkit)):
         return ()
-    return installed.components(toolkit.ctx, dotted(abilities.version(toolkit)) or "none")
+    pins: list[str] = []
+    if installed.has_pinned_components(ctx):  # Otherwise no settings need be read.
+        with suppress(InvalidSetting):
+            settings = load(ctx)
+            pins = [part for part in settings.components if "==" in part]
+            version = settings.cuda if settings.cuda[:2] == version else version
+    return installed.components_in_stores(installed.stores(ctx), version, pins)
 
 
 def with_wheels(toolkit: Toolkit) -> Toolkit:
@@ -33,7 +41,8 @@ def with_wheels(toolkit: Toolkit) -> Toolkit:
     fetched = components_of(toolkit)
     includes, libs = (under((*beside(toolkit), *fetched), part) for part in ("include", "lib"))
     # conda keeps NCCL and cuDNN in the prefix itself, and not with the toolkit.
-    includes += (f"{toolkit.root}/include",) * (toolkit.layout == CONDA)
+    if toolkit.layout == CONDA:
+        includes += (f"{toolkit.root}/include",)
     return toolkit._replace(
         bins=(*toolkit.bins, *under(fetched, "bin")),
         includes=(*toolkit.includes, *includes),

@@ -116,7 +116,8 @@ def test_old_calls_compile_in_c_too(new_box, compiler):
         #include <cuda.h>
         #include <cuda_runtime.h>
         int f(void *at, void **all, size_t *sizes, CUgraph graph, CUcontext *context) {
-            return cudaMemPrefetchAsync(at, 1, 0, 0) + cudaMemAdvise(at, 1, cudaMemAdviseSetReadMostly, 0)
+            return cudaMemPrefetchAsync(at, 1, 0, 0)
+                + cudaMemAdvise(at, 1, cudaMemAdviseSetReadMostly, 0)
                 + cudaMemcpyBatchAsync(all, all, sizes, 1, 0, sizes, 1, sizes, 0)
                 + cuGraphAddDependencies(graph, 0, 0, 0) + cuCtxCreate(context, 0, 0);
         }"""

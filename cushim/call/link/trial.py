@@ -21,7 +21,12 @@ from cushim.call.call import Call, once
 _MAX_ARGV = 1 << 17  # Longer commands go in a response file.
 _WRITING_PREFIXES = ("-Wp,-M", "-Wa,-a", "-fdump", "-fopt-info", "-fcallgraph-info")
 _WRITING_VALUE = r"(^|[, ])(-M[MDFTQP]+|--?save-temps|--coverage|-fdump|-gsplit-dwarf)\b"
-_WRITING_NAMES = ("DEPENDENCIES_OUTPUT", "SUNPRO_DEPENDENCIES", "CC_PRINT_OPTIONS", "LLD_REPRODUCE")
+WRITING_VARIABLES = (
+    "DEPENDENCIES_OUTPUT",
+    "SUNPRO_DEPENDENCIES",
+    "CC_PRINT_OPTIONS",
+    "LLD_REPRODUCE",
+)
 _NOT_FOR_HOST_SYMBOLS = ("", "-x", "--", "-flto", "-Werror", "-fopenmp-targets", "--offload-arch")
 _FOR_A_DEVICE_LINK = ("-arch", "-code", "-gencode", "-dlto", "-ccbin", "-L", "-l", "-Xnvlink")
 _UNDEFINED = r"undefined (?:reference to|(?:hidden )?symbol:) [`']?([^\s'@]+)"
@@ -93,7 +98,7 @@ def _preprocess(call: Call, words: Sequence[str]) -> Trial:
     if "-E" in words:  # nvcc refuses that for several GPUs at once.
         others += command.all("-gencode")[:-1]
     with ScratchFolder(call.ctx) as scratch:
-        return _run(call, [*words, *_words(call, scratch, others)], scratch)
+        return _run(call, [*words, *without_files(call, scratch, others)], scratch)
 
 
 def compiles_with(call: Call, more: Sequence[str]) -> bool:
@@ -101,7 +106,7 @@ def compiles_with(call: Call, more: Sequence[str]) -> bool:
     command = call.command
     others = [*command.inputs(), *command.having(LINKS)]
     with ScratchFolder(call.ctx) as scratch:
-        words = [*_words(call, scratch, others), *more, "-c", "-o", f"{scratch}/trial.o"]
+        words = [*without_files(call, scratch, others), *more, "-c", "-o", f"{scratch}/trial.o"]
         sources = [arg.value for arg in command.inputs(CUDA)]
         can_try = all(map(is_rereadable, sources)) and not names_a_pipe(call)
         return can_try and all(_run(call, [*words, one], scratch).passed for one in sources)
@@ -125,7 +130,7 @@ def with_sources_compiled(call: Call, inputs: Sequence[Input]) -> list[Input]:
     with ScratchFolder(call.ctx) as scratch:
         output = os.path.join(scratch, "trial.o")
         unwanted = [*command.all(*_NOT_FOR_HOST_SYMBOLS), *command.having(LINKS)]
-        options = [*_words(call, scratch, unwanted), "-w"]
+        options = [*without_files(call, scratch, unwanted), "-w"]
         for index, one in enumerate(inputs):
             if one.kind == BITCODE:
                 language = ["-x", "ir"]
@@ -170,11 +175,11 @@ def _link(call: Call, left_out: Sequence[Arg], more: Sequence[str]) -> Trial:
             more = [*more, f"{scratch}/empty.a"]
         if set(left_out) >= set(call.command.sources):
             left_out = [*left_out, *call.command.all("-x")]
-        words = [*more, "-o", f"{scratch}/trial", *_words(call, scratch, left_out)]
+        words = [*more, "-o", f"{scratch}/trial", *without_files(call, scratch, left_out)]
         return _run(call, words, scratch)
 
 
-def _words(call: Call, scratch: str, left_out: Iterable[Arg]) -> list[str]:
+def without_files(call: Call, scratch: str, left_out: Iterable[Arg]) -> list[str]:
     """The command without these arguments, and without any that would write a file."""
     command = call.command
     trimmed = without_outputs(command)
@@ -198,6 +203,6 @@ def _run(call: Call, words: list[str], scratch: str) -> Trial:
     if sum(map(len, words)) > _MAX_ARGV and call.family != Family.PGI:
         write_whole(f"{scratch}/words", os.fsencode(join_words(words)))
         words = [f"{'-optf=' if call.family == Family.NVCC else '@'}{scratch}/words"]
-    ctx = call.ctx.changed(dict.fromkeys(_WRITING_NAMES))
+    ctx = call.ctx.changed(dict.fromkeys(WRITING_VARIABLES))
     status, output = ctx.build([call.compiler, *words], scratch)
     return Trial(status == 0, output)

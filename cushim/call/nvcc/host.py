@@ -38,11 +38,20 @@ def host_of(call: Call, toolkit: Toolkit) -> Host:
 
 def supported_host(call: Call, toolkit: Toolkit) -> str:
     """An installed compiler with which this nvcc gets past every fault of its host compiler."""
-    limits = abilities.host_limits(toolkit)
-    hosts = (identify(call.ctx, name) for name in _candidates(call.ctx, limits))
-    likely = (host.path for host in hosts if host.kind and not host.too_new_for(limits))
+    likely = (host.path for host in installed_hosts(call.ctx, toolkit))
     fit = (path for path in likely if selftest(call, toolkit, path).fault not in HOST_FAULTS)
     return next(fit, "")
+
+
+def installed_hosts(ctx: Context, toolkit: Toolkit) -> list[Host]:
+    """Each that the toolkit accepts, once, the usual one first."""
+    limits = abilities.host_limits(toolkit)
+    hosts = (identify(ctx, name) for name in _candidates(ctx, limits))
+    accepted = (host for host in hosts if host.kind and not host.too_new_for(limits))
+    by_file: dict[str, Host] = {}
+    for host in accepted:
+        by_file.setdefault(os.path.realpath(host.path), host)
+    return list(by_file.values())
 
 
 def in_place_of_host(call: Call, other: str) -> dict[str, str]:

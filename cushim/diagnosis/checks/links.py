@@ -6,10 +6,16 @@ import os
 import re
 from re import Match
 
-from cushim.base.cure import REBUILD, Cure, Problem, adapting, problem
+from cushim.base.actions import Rebuild
+from cushim.base.cure import (
+    Cure,
+    Problem,
+    adapting,
+    problem,
+)
 from cushim.base.files import listing, read_start
 from cushim.binary.objects import exported
-from cushim.cuda.components import library_of
+from cushim.cuda.components import cmake_target_of, library_of
 from cushim.cuda.names import history
 from cushim.diagnosis.failed_build import FailedBuild
 from cushim.diagnosis.fault import AS_RECORDED
@@ -57,7 +63,9 @@ def runtime_function(build: FailedBuild, match: Match[str]) -> Problem | None:
         return problem(f"CUDA 13 removed {name}", again, port)
     if name.endswith("_v2") or name in history():
         cause = f"an object needs {name}, which the runtime that is linked does not have"
-        return problem(cause, Cure("build all objects again with one toolkit", REBUILD))
+        return problem(
+            cause, Cure("build all objects again with one toolkit", Rebuild((), is_safe=True))
+        )
     return None
 
 
@@ -72,8 +80,9 @@ def library_function(build: FailedBuild, match: Match[str]) -> Problem | None:
     library = next((name for name, path in there.items() if exported(path, {symbol})), library)
     if build.mentions(rf"-l{library}\b|lib{library}[._]"):
         return None
-    target = f" (CMake: CUDA::{'nvml' if component.name == 'nvml' else library})" * component.cmake
-    guess = " or the like" * (component.name == "npp" and not there)
+    in_cmake = cmake_target_of(component, library)
+    target = f" (CMake: {in_cmake})" if in_cmake else ""
+    guess = " or the like" if component.name == "npp" and not there else ""
     is_absent = whole and component.libraries and not there
     first = f", once `cushim install {component.name}` has fetched it" if is_absent else ""
     cause = f"the link lacks the library of {component.title} that has {symbol}"

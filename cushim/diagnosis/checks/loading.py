@@ -6,7 +6,14 @@ import os
 import re
 from re import Match
 
-from cushim.base.cure import INSTALL, RERUN, Cure, Problem, exporting, problem
+from cushim.base.cure import (
+    Problem,
+    adapting,
+    exporting,
+    installing,
+    problem,
+    using,
+)
 from cushim.base.files import find_in, listing, under
 from cushim.cuda.components import component_of
 from cushim.cuda.markers import DRIVER_FOLDERS, library_stem
@@ -29,7 +36,7 @@ def library_not_loaded(build: FailedBuild, match: Match[str]) -> Problem | None:
     stem, component = library_stem(name), component_of(library_stem(name))
     if folder := _folder_with(build, name):
         cause = f"the loader does not find {name}, which is in {folder}"
-        relink = Cure("link the program again, with an RPATH", RERUN, ["--adapt"], safe=False)
+        relink = adapting("link the program again, with an RPATH").for_a_person()
         is_pythons = build.mentions(r"Traceback|\bpython")
         return problem(
             cause,
@@ -52,8 +59,8 @@ def library_not_loaded(build: FailedBuild, match: Match[str]) -> Problem | None:
             cause, "use a build of the program for a current CUDA, or build it again here"
         )
     if major and ours != (major,):
-        install = Cure(
-            f"install {component.title} of CUDA {major}", INSTALL, [str(major), component.name]
+        install = installing(
+            f"install {component.title} of CUDA {major}", component.name, release=(major,)
         )
         return problem(cause, install, "build it again with this toolkit" if ours else None)
     by_pip = (
@@ -82,7 +89,7 @@ def driver_not_loaded(build: FailedBuild, match: Match[str]) -> Problem | None:
 def code_that_cannot_run(build: FailedBuild, _match: Match[str]) -> Problem | None:
     """Which file it is, what that holds, and what this machine has."""
     if found := kernels.in_the_command(build):
-        return Problem(found.cause, found.cures)
+        return found
     return (
         kernels.PREBUILT_TORCH
         if build.mentions(r"torch/|PyTorch|TORCH_USE_CUDA_DSA")
@@ -91,8 +98,7 @@ def code_that_cannot_run(build: FailedBuild, _match: Match[str]) -> Problem | No
 
 
 def driver_behind_toolkit(build: FailedBuild, _match: Match[str]) -> Problem | None:
-    found = kernels.in_the_command(build)
-    return Problem(found.cause, found.cures) if found else AS_RECORDED
+    return kernels.in_the_command(build) or AS_RECORDED
 
 
 def xla_needs_toolkit(build: FailedBuild, _match: Match[str]) -> Problem | None:
@@ -107,6 +113,4 @@ def needs_toolkit_named(build: FailedBuild, _match: Match[str]) -> Problem | Non
     toolkit = build.toolkit
     if not (toolkit and toolkit.tool("nvcc")):
         return AS_RECORDED
-    return problem(
-        "", Cure("name the toolkit, which exports CUDA_HOME", RERUN, ["--cuda-path", toolkit.root])
-    )
+    return problem("", using("name the toolkit, which exports CUDA_HOME", toolkit.root))

@@ -6,7 +6,17 @@ import os
 import re
 from re import Match
 
-from cushim.base.cure import INSTALL, RERUN, Cure, Problem, adapting, exporting, problem
+from cushim.base.actions import Set
+from cushim.base.cure import (
+    Cure,
+    Problem,
+    adapting,
+    exporting,
+    installing,
+    problem,
+    under_cushim,
+    using,
+)
 from cushim.base.files import find_in
 from cushim.base.text import dotted, numbers
 from cushim.cuda.components import COMPONENTS, component_of
@@ -19,12 +29,11 @@ from cushim.overlay import view
 from cushim.project import build_files
 from cushim.project.texts import build_texts
 from cushim.rules.path_aliases import is_lendable
-from cushim.settings.load import VARIABLES
 from cushim.toolkit import abilities, advice, discover
 from cushim.toolkit.wheels import with_wheels
 
 _POINT_IT = "point the build's own CUDA setting to $(cushim toolkit)"
-_INSTALL_ONE = Cure("install a toolkit", INSTALL)
+_INSTALL_ONE = installing("install a toolkit")
 _FOR_SCONS = "in SConstruct, write `import os` and `Environment(ENV=os.environ)`"
 _FOR_BAZEL = "add `build --action_env=PATH --host_action_env=PATH` to .bazelrc"
 
@@ -42,16 +51,13 @@ def absent_toolkit(build: FailedBuild, match: Match[str]) -> Problem | None:
     # A build whose own default is wrong may still take the toolkit from a variable.
     text = build_files.text_of(build.ctx, build.command)
     reads_variable = not root or any(name in text for name in discover.VARIABLES)
-    if toolkit and has_nvcc and reads_variable and not build.settings.cuda_path:
-        cures.append(
-            Cure("name the toolkit, which exports CUDA_HOME", RERUN, ["--cuda-path", toolkit.root])
-        )
-    if build.lacks_namespace:
-        cause += "; --adapt cannot lend that path, since this system forbids user namespaces"
-    elif is_lendable(root) or root.startswith("/usr/local/cuda"):
-        cures.append(adapting(f"let cushim lend {root} to this build"))
-        if build.settings.adapt or root.startswith("/opt/"):
-            cures.append(exporting("have --adapt lend that very path", VARIABLES["lend"], root))
+    if toolkit and has_nvcc and reads_variable and not build.settings.names_toolkit:
+        cures.append(using("name the toolkit, which exports CUDA_HOME", toolkit.root))
+    if is_lendable(root):
+        cures.append(adapting(f"point {root} to the toolkit, for this build alone"))
+        if build.settings.adapt:
+            only_this = Set((("lend", root),), is_safe=True)
+            cures.append(Cure("have --adapt supply that very path", only_this))
     return problem(cause, *cures, _POINT_IT)
 
 
@@ -76,18 +82,16 @@ def no_nvcc(build: FailedBuild, _match: Match[str]) -> Problem | None:
         return problem("no CUDA compiler was found", _INSTALL_ONE)
     if lines:
         cause = "the build tool gives its commands a PATH of its own, on which there is no nvcc"
-        can_lend = lines == _FOR_SCONS and not build.lacks_namespace
+        can_lend = lines == _FOR_SCONS
         return problem(cause, adapting("let cushim put it there") if can_lend else None, lines)
     if not build.command:
         return problem(
-            "", Cure("let cushim offer it", RERUN), "put the toolkit's bin folder on PATH"
+            "", under_cushim("let cushim offer it"), "put the toolkit's bin folder on PATH"
         )
     return problem(
         f"the build looks for nvcc in the wrong place: it is {toolkit.tool('nvcc')}",
-        Cure("if it reads CUDA_HOME, name the toolkit", RERUN, ["--cuda-path", toolkit.root]),
-        None
-        if build.lacks_namespace
-        else adapting("if it looks in /usr/local/cuda, let cushim lend that"),
+        using("if it reads CUDA_HOME, name the toolkit", toolkit.root),
+        adapting("if it looks in /usr/local/cuda, point that path to the toolkit"),
         _POINT_IT,
     )
 

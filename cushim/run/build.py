@@ -1,0 +1,93 @@
+"""One whole run of the user's command: what is out of date, the run itself, and its verdict."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+from cushim.base.cure import Cure
+from cushim.environment.plan import BuildPlan
+from cushim.log import journal
+from cushim.log.crashes import survived
+from cushim.project.cmake_trees import trees_of
+from cushim.run import outputs
+from cushim.run.attempt import Outcome, Prepared, attempt, prepare
+from cushim.settings.load import Level
+from cushim.settings.project_state import Choices
+
+
+class Session(NamedTuple):
+    """What lasts for all runs of one `cushim run`."""
+
+    run: str  # The id in the log.
+    scratch: str
+    say: Callable[[str], None]
+
+
+class Round(NamedTuple):
+    outcome: Outcome
+    applied: Sequence[Cure] = ()  # After it.
+
+
+class Result(NamedTuple):
+    rounds: Sequence[Round]
+    last: Outcome  # The one to report. It is an earlier one if the last run showed nothing new.
+    provided: Sequence[Cure] = ()  # Before the first run.
+    kept: Choices = Choices()
+    has_new_choices: bool = False
+
+    @property
+    def calls(self) -> list[journal.Entry]:
+        return [call for outcome, _ in self.rounds for call in outcome.calls]
+
+
+def build(
+    session: Session,
+    prepared: Prepared,
+    rebuilt: Sequence[str] | None = None,
+    used: Sequence[str] = (),
+) -> Outcome:
+    """`rebuilt` has more files to make again, if `--fix` asks for a rebuild.
+
+    `used` has the folders that an earlier run worked in.
+    """
+    plan, log = prepared.plan, prepared.plan.settings.log
+    outdated: list[outputs.Output] = []
+    with survived(prepared.ctx, log, "looking for files that are out of date") as crashes:
+        outdated = [] if plan.settings.dry_run else outputs.outdated(plan)
+        if outdated or plan.flags.fix:
+            folders = [*used, *(output.path for output in outdated)]
+            _reconfigure(session, plan, folders, is_asked=rebuilt is not None)
+    more = {journal.WATCH: "1"} if plan.flags.fix else {}
+    if plan.flags.fix and any(output.is_of_another_toolkit(plan) for output in outdated):
+        more[journal.STALE] = "1"
+    with outputs.marked([*(output.path for output in outdated), *(rebuilt or ())]) as stayed:
+        outcome = attempt(prepared, session.scratch, more)
+    try:
+        outputs.record(outcome)
+    except OSError as error:
+        session.say(f"cushim: warning: cannot note which files were built: {error.strerror}")
+    kept = [output for output in outdated if output.path in stayed]
+    is_shown = plan.flags.summary or plan.flags.report or plan.flags.fix or os.isatty(2)
+    has_news = outcome.status or outcome.calls or outcome.driver_lines or kept or is_shown
+    with survived(prepared.ctx, log, "judging the build") as later_crashes:
+        if has_news and not outcome.was_stopped:
+            from cushim.run.verify import judged
+
+            outcome = judged(outcome, kept, rebuilt or ())
+    return outcome._replace(crashes=[*crashes, *outcome.crashes, *later_crashes])
+
+
+def _reconfigure(session: Session, plan: BuildPlan, used: Sequence[str], is_asked: bool) -> None:
+    from cushim.run import reconfigure
+
+    is_chosen_by_fix = plan.flags.fix and plan.settings.level("cuda", "cuda_path") == Level.FIX
+    for tree in trees_of(plan.ctx.cwd, plan.command, used):
+        if command := reconfigure.command_for(plan, tree, is_asked or is_chosen_by_fix):
+            name = os.path.relpath(tree)
+            session.say(
+                f"cushim: configuring {name} again for this toolkit and GPU, with its options"
+            )
+            if attempt(prepare(plan, session.run, command), session.scratch).was_stopped:
+                raise KeyboardInterrupt
