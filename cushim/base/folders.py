@@ -10,7 +10,7 @@ from cushim.base.fast_stdlib import re, suppress
 from cushim.base.files import is_trusted, listing, short_hash, temporary_name
 from cushim.base.text import shell_word
 
-CACHES = ("answers", "installers", "products", "responses")  # Below the cache folder.
+CACHES = ("answers", "complaints", "installers", "products", "responses")  # Below the cache folder.
 MAX_ENTRIES = 200
 MAX_AGE = 7 * 24 * 3600
 MIN_AGE = 600  # A younger one may belong to a link that is still running.

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import os
 import re
 from collections.abc import Iterator, Sequence
+from functools import cache
 from typing import NamedTuple
 
 from cushim.call.call import Call
@@ -45,6 +47,24 @@ def place_for(call: Call, names: Sequence[str], toolkit_folders: Sequence[str]) 
         elif use.search(line):
             break
     return None if any(re.fullmatch(_STEERING, name) for name in later) else place
+
+
+def own_text(call: Call, but_for: str = "/cub/") -> str:
+    """The project's own code after preprocessing, without any bundled library in such a folder."""
+    kept, is_own = [], False
+    for line in (preprocessed(call) or "").split("\n"):
+        if marker := re.match(_LINE_MARKER, line):
+            is_foreign = marker[1].startswith("<") or "3" in marker[2].split()
+            is_own = not (is_foreign or but_for in f"/{marker[1]}" or _is_cudas(marker[1]))
+        elif is_own and not line.startswith("#"):
+            kept.append(line)
+    return "\n".join(kept)
+
+
+@cache
+def _is_cudas(header: str) -> bool:
+    above, has_include, _ = header.rpartition("/include/")
+    return bool(has_include) and os.path.exists(f"{above}/include/cuda_runtime.h")
 
 
 def _own_lines(text: str, foreign: tuple[str, ...]) -> Iterator[tuple[int, str]]:

@@ -91,6 +91,9 @@ def _lines(plan: BuildPlan, report: Report) -> Iterator[str]:
         "built with": report.release and f"CUDA {dotted(report.release)}",
         "needs": report.oldest_driver and f"{driver_for(report.oldest_driver)} or later",
         "not found": ", ".join(report.unfound),
+        "not portable": ", ".join(
+            f"it needs {folder}, which only this machine has" for folder in report.local_folders
+        ),
     }
     yield from (f"  {title:12}  {fact}" for title, fact in facts.items() if fact)
     for verdict in report.verdicts:
@@ -110,6 +113,7 @@ def _as_data(plan: BuildPlan, report: Report) -> dict[str, object]:
         "release": dotted(report.release) or None,
         "oldest_driver": dotted(report.oldest_driver) or None,
         "libraries_not_found": report.unfound,
+        "local_folders": report.local_folders,
         "error": report.error or None,
         "verdicts": [
             {

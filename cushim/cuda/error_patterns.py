@@ -34,6 +34,11 @@ NVCC_FAILS = (
     r"Failed to detect a default CUDA architecture|Couldn't find CUDA library root"
     r"|_CMAKE_CUDA_WHOLE_FLAG"
 )
+WITHOUT_SYNC = (
+    r"Instruction '(?:shfl|vote)' without '\.sync' is not supported"
+    r'|error: identifier "__(?:shfl(?:_up|_down|_xor)?|ballot|any|all)" is undefined'
+)
+SECOND_CUB = r"CUB_NS_QUALIFIER|/cub/\S+ error: .{0,200}(?:has already been defined|is ambiguous)"
 _COLOURS = r"\x1b\[[\d;?]*[A-Za-z]|\x1b\][^\x07\x1b\n]{0,2000}(\x07|\x1b\\)|\^\[\[[\d;]*[mK]|\ufeff"
 _QUOTES = str.maketrans("\u2018\u2019\u201c\u201d", "''\"\"")
 _INLINE_NAMESPACE = r"(?:::(?:\w+_NS|__\d))?"
@@ -46,7 +51,7 @@ def plain(output: str) -> str:
 
 def names_in(output: str, pattern: str) -> list[str]:
     """The name in each match, once."""
-    return sorted({next(filter(None, one.groups())) for one in re.finditer(pattern, output)})
+    return sorted({next(filter(None, found.groups())) for found in re.finditer(pattern, output)})
 
 
 def undeclared_by_host(names: str) -> str:

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 import sys
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from typing import Union
 
 from cushim.base.context import Context
 from cushim.base.files import find_in
@@ -15,6 +17,8 @@ from cushim.machine.python import ENVIRONMENT
 from cushim.settings.flags import Flags
 from cushim.settings.values import InvalidSetting
 
+Gpus = Union[str, float, Iterable[str], None]
+Folder = Union[str, "os.PathLike[str]", None]
 _TORCH = "torch.utils.cpp_extension"  # It reads CUDA_HOME once, when it is imported.
 _before: dict[str, str | None] = {}  # What that module had.
 
@@ -29,21 +33,32 @@ class Activation:
         deactivate()
 
 
-def activate(
-    arch: str | int | float | Iterable[str] | None, cuda_path: str | os.PathLike[str] | None
-) -> Activation:
+def plan_for(arch: Gpus, cuda_path: Folder) -> BuildPlan:
     listed = [arch] if isinstance(arch, (str, int, float)) else list(arch or ())
     flags = Flags(arch=",".join(map(str, listed)), cuda_path=os.fspath(cuda_path or ""))
     is_environment = sys.prefix != sys.base_prefix or os.path.isdir(f"{sys.prefix}/conda-meta")
-    ctx = Context.current()
+    with _as_value_error():
+        own = variables.undone(Context.current())
+        own = own.changed({ENVIRONMENT: sys.prefix if is_environment else None})
+        return BuildPlan(own, flags, ["python"])
+
+
+@contextlib.contextmanager
+def _as_value_error() -> Iterator[None]:
     try:
-        own = variables.undone(ctx).changed({ENVIRONMENT: sys.prefix if is_environment else None})
-        after = BuildPlan(own, flags, ["python"]).for_build
+        yield
     except InvalidSetting as error:
         raise ValueError(str(error)) from None
+
+
+def activate(arch: Gpus, cuda_path: Folder) -> Activation:
+    ctx = Context.current()
+    with _as_value_error():
+        after = plan_for(arch, cuda_path).for_build
     _become(ctx, after)
     if not (nvcc := find_in([after.get(variables.SHIMS)], "nvcc")):
-        warnings.warn("cushim finds no CUDA compiler: run `cushim install`", stacklevel=3)
+        cure = "run `cushim install`, or call cushim.activate(install=True)"
+        warnings.warn(f"cushim finds no CUDA compiler: {cure}", stacklevel=3)
     elif module := sys.modules.get(_TORCH):
         _before.setdefault("home", module.CUDA_HOME)
         home = after.get("CUDA_HOME") or after.get("CUDA_PATH") or nvcc.removesuffix("/bin/nvcc")

@@ -7,6 +7,7 @@ import re
 from collections.abc import Iterator, Sequence
 
 from cushim.base.context import Context
+from cushim.base.cure import Cure, exporting
 from cushim.base.files import read_start
 from cushim.cuda.gpus import digits, number, parse_gpu, runs_on
 from cushim.cuda.releases import gpus_of
@@ -19,6 +20,12 @@ from cushim.toolkit import abilities
 from cushim.toolkit.layout import Toolkit, toolkit_at
 
 ARCH_LIST = "TORCH_CUDA_ARCH_LIST"
+NO_ISOLATION = (
+    ("PIP_NO_BUILD_ISOLATION", "0"),
+    ("UV_NO_BUILD_ISOLATION", "1"),
+)  # pip's is reversed.
+_ASKS_FOR_TORCH = r"""(?ms)^requires *= *\[(?:(?!\]\s*\n).)*?["']torch(?![\w-])"""
+_OLDEST_GPU = {(12, 8): 70}  # From this CUDA on, PyTorch's own builds start at that GPU.
 _ASKS_FOR_NVCC = (
     r"(?is)\brequires *= *\[(?:(?!\]\s*\n).)*?"
     r"(cuda.toolkit *\[[^]]*(nvcc|all)|nvidia.cuda.nvcc)"
@@ -29,9 +36,24 @@ def brings_nvcc(ctx: Context, command: Sequence[str]) -> bool:
     """Does the project ask for NVIDIA's compiler among the requirements of its build?"""
     folders = (word.partition("[")[0] for word in " ".join(command).split()[:200])
     texts = (
-        read_start(os.path.join(ctx.cwd, at, "pyproject.toml"), 1 << 16) for at in (".", *folders)
+        read_start(os.path.join(ctx.cwd, folder, "pyproject.toml"), 1 << 16)
+        for folder in (".", *folders)
     )
     return any(re.search(_ASKS_FOR_NVCC, text) for text in texts)
+
+
+def without_isolation(command: Sequence[str]) -> Cure:
+    name, value = NO_ISOLATION[1] if re.search(r"\buv\b", " ".join(command)) else NO_ISOLATION[0]
+    return exporting("let the build see the installed PyTorch", name, value)
+
+
+def is_built_on_torch(project: str) -> bool:
+    """In isolation, such a project finds no PyTorch, or fetches another than the user's."""
+    imports = re.search(
+        r"(?m)^\s*(import|from) torch\b", read_start(f"{project}/setup.py", 1 << 20)
+    )
+    requires = re.search(_ASKS_FOR_TORCH, read_start(f"{project}/pyproject.toml", 1 << 16))
+    return bool(imports or requires)
 
 
 def torch_variables(
@@ -44,7 +66,7 @@ def torch_variables(
     if settings.arch and (settings.narrow or not ctx.get(ARCH_LIST)):
         yield ARCH_LIST, _arch_list(settings.arch, known, guessed=False)
     elif torch and not ctx.get(ARCH_LIST) and not local_gpus(ctx):
-        yield ARCH_LIST, _arch_list(_covering(toolkit, known), known, guessed=True)
+        yield ARCH_LIST, _arch_list(_covering(toolkit, known, torch.cuda), known, guessed=True)
     for_python = is_for_python(ctx, command)
     if torch and (for_python or not command) and not any(map(ctx.get, ROOT_VARIABLES)):
         # PyTorch would take the toolkit of the nvcc on PATH, and is sure to refuse this one.
@@ -54,7 +76,7 @@ def torch_variables(
             yield "CUDA_HOME", home_of(ctx, shims)
 
 
-def _covering(toolkit: Toolkit, known: Sequence[str]) -> list[str]:
+def _covering(toolkit: Toolkit, known: Sequence[str], release: tuple[int, ...]) -> list[str]:
     """The fewest GPUs whose machine code serves all that the toolkit and PyTorch share.
 
     PTX alone would not do, since a driver cannot compile that of a later toolkit.
@@ -62,8 +84,10 @@ def _covering(toolkit: Toolkit, known: Sequence[str]) -> list[str]:
     listed = abilities.gpus(toolkit) or gpus_of(abilities.version(toolkit))
     shared = (gpu for gpu in listed if gpu[-1].isdigit() and (not known or _spelt(gpu) in known))
     fewest: list[str] = []
+    oldest = max((gpu for first, gpu in _OLDEST_GPU.items() if first <= release), default=0)
     for gpu in shared:
-        fewest += [] if any(runs_on(one, gpu, ptx=False) for one in fewest) else [gpu]
+        if number(gpu) >= oldest and not any(runs_on(built, gpu, ptx=False) for built in fewest):
+            fewest.append(gpu)
     return fewest
 
 
@@ -77,12 +101,12 @@ def _arch_list(gpus: Sequence[str], known: Sequence[str], guessed: bool) -> str:
     names = []
     for gpu in gpus:
         older = [
-            one for one in known if one[-1].isdigit() and number(parse_gpu(one)) <= number(gpu)
+            name for name in known if name[-1].isdigit() and number(parse_gpu(name)) <= number(gpu)
         ]
         if gpu.endswith("f") and _spelt(gpu) not in known and _spelt(f"{gpu[:-1]}a") in known:
             names.append(_spelt(f"{gpu[:-1]}a"))  # It has the family's features too.
         elif known and _spelt(gpu) not in known and older:
             names.append(max(older, key=float) + "+PTX")
         else:
-            names.append(_spelt(gpu) + "+PTX" * (guessed and gpu == gpus[-1]))
+            names.append(_spelt(gpu) + ("+PTX" if guessed and gpu == gpus[-1] else ""))
     return ";".join(dict.fromkeys(names))

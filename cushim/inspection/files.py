@@ -19,7 +19,7 @@ from cushim.binary.region import Damaged, Region
 from cushim.cuda import markers
 from cushim.inspection import loose
 from cushim.inspection.contents import Unit, fatbin_units, units_of
-from cushim.inspection.libraries import libraries_of
+from cushim.inspection.libraries import libraries_of, local_folders
 from cushim.inspection.verdict import (
     FAILS,
     NOT_LOADED,
@@ -147,7 +147,7 @@ def _with_libraries(
     absent = [name for name in absent if is_program or name not in map(os.path.basename, known)]
     of_cuda = tuple(filter(markers.is_cuda_library, absent))
     has_code = not all(report.is_blank for report in (own, *others))
-    own = own._replace(unfound=of_cuda)
+    own = own._replace(unfound=of_cuda, local_folders=local_folders(ctx, path, found))
     if is_program and absent and target.gpus and (has_code or of_cuda):
         reason = f"the loader does not find {', '.join(absent)} on this machine"
         own = own._replace(

@@ -2,16 +2,19 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
+import re
 import struct
 from collections.abc import Sequence
 from typing import NamedTuple
 
 from cushim.base.context import Context
 from cushim.base.files import read_start
+from cushim.base.folders import own_folder
 from cushim.binary.elf import Elf
 from cushim.binary.region import Damaged, Region
-from cushim.cuda.markers import DRIVER_LIBRARIES, library_stem
+from cushim.cuda.markers import DRIVER_LIBRARIES, is_cuda_library, library_stem
 from cushim.machine import loader
 
 MAX_LIBRARIES = 1000
@@ -52,3 +55,28 @@ def _found(ctx: Context, name: str, folders: Sequence[str], is_rpath: bool) -> s
     candidates = [name] if "/" in name else loader.candidates(ctx, name, folders, is_rpath)
     fitting = (path for path in candidates if read_start(path, 6) == "\x7fELF\2\1")
     return next(map(os.path.normpath, fitting), "")
+
+
+def local_folders(ctx: Context, path: str, found: Sequence[str]) -> tuple[str, ...]:
+    """Folders of a user's or of a build, which another machine will not have."""
+    with contextlib.suppress(OSError, Damaged, struct.error), Region.open(path) as region:
+        needed, run_path = Elf(region).dependencies()
+        private = (f"{ctx.home}/", "/home/", "/tmp/", own_folder(ctx, "data"))
+        named = {os.path.normpath(folder) for folder in run_path if folder.startswith(private)}
+        relative = [folder for folder in run_path if "ORIGIN" in folder]
+        used = (
+            os.path.dirname(library)
+            for library in found
+            if os.path.basename(library) in filter(is_cuda_library, needed)
+        )
+        return tuple(
+            folder
+            for folder in dict.fromkeys(used)
+            if folder in named and not any(folder.endswith(_tail(other)) for other in relative)
+        )
+    return ()
+
+
+def _tail(relative: str) -> str:
+    """`$ORIGIN/../nvidia/cu13/lib` finds the same wheel wherever that is installed."""
+    return re.sub(r"^\$\{?ORIGIN\}?(/\.\.)*", "", relative) or "\0"

@@ -69,6 +69,7 @@ class Report(NamedTuple):
     verdicts: Sequence[Verdict] = ()
     error: str = ""
     lto: Sequence[str] = ()  # The GPUs for which it holds NVVM IR, which only a link can finish.
+    local_folders: Sequence[str] = ()  # Its RPATH finds CUDA's libraries only in these.
 
     @property
     def is_blank(self) -> bool:

@@ -14,8 +14,9 @@ from cushim.argv.response import is_rereadable
 from cushim.base.context import Context
 from cushim.base.fast_stdlib import NamedTuple, re, suppress
 from cushim.call.call import Call
-from cushim.call.link.trial import names_a_pipe
+from cushim.call.link.trial import names_a_pipe, try_preprocessor
 from cushim.cuda.error_patterns import plain
+from cushim.planner import foresight
 from cushim.planner.apply import Clash
 from cushim.planner.plan import Plan, after_failure
 from cushim.rules.finding import EXPLANATION, REFUSAL, StepFailed
@@ -44,19 +45,42 @@ def can_be_run_here(planned: Plan) -> bool:
 
 def run_and_adapt(planned: Plan) -> tuple[Plan, Finished]:
     # A probe must keep its answer.
-    may_adapt = not (planned.call.is_probe or planned.said(EXPLANATION))
+    if planned.call.is_probe or planned.said(EXPLANATION):
+        return planned, _finished(planned.call)
+    text = ""
+    if planned.call.settings.adapt and foresight.is_slow(planned.call):
+        planned, text = _past_the_preprocessor(planned)
+    first, complaints = planned.call, foresight.recalled(planned.call, text) if text else []
+    for complaint in complaints:
+        planned = _adapted(planned, complaint)
     for _ in range(_MAX_TRIES):
         done = _finished(planned.call)
-        has_failed = done.status > 0 or re.search(_IMPLICIT, done.complaint)
-        if not (has_failed and may_adapt):
+        if not (done.status > 0 or re.search(_IMPLICIT, done.complaint)):
             break
-        adapted = planned
-        with suppress(StepFailed, Clash):
-            adapted = after_failure(planned, done.complaint)
-        if adapted.changes == planned.changes:
+        if (adapted := _adapted(planned, done.complaint)).changes == planned.changes:
+            break
+        planned, complaints = adapted, [*complaints, done.complaint]
+        if text:
+            foresight.remember(first, text, complaints)
+    return planned, done
+
+
+def _past_the_preprocessor(planned: Plan) -> tuple[Plan, str]:
+    """With the preprocessed text, unless that step still fails."""
+    for _ in range(_MAX_TRIES):
+        trial = try_preprocessor(planned.call)
+        if trial.passed:
+            return planned, trial.output
+        if (adapted := _adapted(planned, plain(trial.output))).changes == planned.changes:
             break
         planned = adapted
-    return planned, done
+    return planned, ""
+
+
+def _adapted(planned: Plan, complaint: str) -> Plan:
+    with suppress(StepFailed, Clash):
+        return after_failure(planned, complaint)
+    return planned
 
 
 def _finished(call: Call) -> Finished:

@@ -8,9 +8,11 @@ import re
 import shlex
 from collections.abc import Iterator, Sequence
 
+from cushim.base.context import Context
 from cushim.base.files import find_in
 from cushim.project.cmake_cache import cache_of
 
+_MAX_FILES = 20_000
 _SHELLS = ("sh", "bash", "dash", "zsh")
 _FOLDER_OPTION = r"(?:-C|-S|--directory|--build|--source-dir)(?:=?(.+))?"
 _TOOLS_WITH_FOLDERS = r"g?make|ninja|scons|meson|cmake|pip[\d.]*|uv|python[\d.]*"
@@ -51,3 +53,17 @@ def _simple_commands(command: Sequence[str]) -> Iterator[Sequence[str]]:
         with contextlib.suppress(ValueError):  # A quoted separator has cut it in two.
             if words := [word for word in shlex.split(part) if not re.match(r"\w+=", word)]:
                 yield words
+
+
+def has_cuda_source(ctx: Context, project: str) -> bool:
+    if project in (ctx.home, "/"):  # What lies below these is no one project.
+        return False
+    seen = 0
+    for parent, folders, files in os.walk(project):
+        is_environment = "pyvenv.cfg" in files or "conda-meta" in folders
+        folders[:] = [] if is_environment else [name for name in folders if name[0] != "."]
+        if any(name.endswith(".cu") for name in files) and "CMakeFiles" not in parent:
+            return True
+        if (seen := seen + len(files)) > _MAX_FILES:
+            break
+    return False

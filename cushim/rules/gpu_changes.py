@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from cushim.argv.nvcc_args import gpu_pair
 from cushim.argv.parse import Arg
-from cushim.base.fast_stdlib import Callable, NamedTuple, Sequence, re
+from cushim.base.fast_stdlib import Callable, Sequence
 from cushim.call.call import Call
 from cushim.call.choice.gpus import (
     chosen_target,
@@ -12,33 +12,16 @@ from cushim.call.choice.gpus import (
     fallback_target,
     is_unserved,
     obstacle,
-    serves,
     unserved,
 )
-from cushim.call.clang.traits import clang_of
+from cushim.call.codes import Code, codes_of, has_list, in_place_of, runs_there
 from cushim.call.front_ends import job_of
 from cushim.call.job import FrontEnd, Job, link_if_any
-from cushim.cuda.gpus import digits, in_order, number, parse_gpu, runs_on
+from cushim.cuda.gpus import in_order, number, runs_on
 from cushim.rules.args import gpu_words
-from cushim.rules.finding import Edit, change, note
+from cushim.rules.finding import Edit, change
 from cushim.rules.gpu_lists import can_be_dropped, is_destined, renamed
 from cushim.rules.rule import ADAPT, NARROW, Findings, Phase, on_compile, on_failure
-
-_KINDS = {"sm": "cubin", "compute": "ptx", "lto": "lto"}
-
-
-class Code(NamedTuple):
-    """One image that the command asks for."""
-
-    arg: Arg
-    kind: str
-    gpu: str
-    virtual: str  # The GPU whose features the source is compiled with.
-
-    @property
-    def option(self) -> str:
-        prefix = next(prefix for prefix, kind in _KINDS.items() if kind == self.kind)
-        return f"-gencode=arch=compute_{digits(self.virtual)},code={prefix}_{digits(self.gpu)}"
 
 
 @on_compile(
@@ -81,7 +64,7 @@ def drop_gpus_without_a_feature(call: Call, output: str) -> Findings:
     if not job.named:
         yield change(reason, *gpu_words(call, job, [first]))
         return
-    codes = _codes(call, job)
+    codes = codes_of(call, job)
     lacking = [code for code in codes if number(code.virtual) < number(first)]
     if not lacking:
         return
@@ -97,7 +80,7 @@ def drop_gpus_without_a_feature(call: Call, output: str) -> Findings:
         elif runs_on(code.gpu, first, ptx=code.kind != "cubin"):
             kept.append(code._replace(gpu=first, virtual=first))
     options = list(dict.fromkeys(code.option for code in kept)) or gpu_pair(first)
-    yield Edit(reason, replace=_in_place_of(call, {code.arg for code in codes}, options))
+    yield Edit(reason, replace=in_place_of(call, {code.arg for code in codes}, options))
 
 
 @on_compile(
@@ -126,13 +109,13 @@ def drop_gpus_that_an_object_lacks(call: Call, job: Job) -> Findings:
     lasting_fix="add that GPU to the build's own list",
 )
 def add_target_gpu(call: Call, job: Job) -> Findings:
-    codes = _codes(call, job)
+    codes = codes_of(call, job)
     link = link_if_any(call)
     if not codes or not job.makes_code or call.is_probe:
         return
     for gpu in destined_gpus(call):
         is_held = not link or all(held.serves(gpu) for held in (*link.unlinked, *link.offloaded))
-        if _serving(call, job, codes, gpu) or is_unserved(call, job, gpu) or not is_held:
+        if runs_there(call, job, codes, gpu) or is_unserved(call, job, gpu) or not is_held:
             continue
         older = None if call.command.has("-dlto") else _made_from_older(codes, gpu)
         if job.kind == FrontEnd.NVCC and older:
@@ -147,20 +130,6 @@ def add_target_gpu(call: Call, job: Job) -> Findings:
 
 
 @on_compile(
-    "misses-gpu",
-    Phase.LOAD,
-    cause="nothing that the command makes runs on the target GPU, which may be meant",
-    lasting_fix="add that GPU to the build's own list, or build with --adapt",
-)
-def misses_gpu(call: Call, job: Job) -> Findings:
-    codes = _codes(call, job)
-    if not codes or not job.makes_code or call.is_probe:
-        return
-    if missed := [gpu for gpu in destined_gpus(call) if not _serving(call, job, codes, gpu)]:
-        yield note(f"nothing that this command makes will run on {', '.join(missed)}")
-
-
-@on_compile(
     "narrow-gpus",
     Phase.SPELL,
     when=NARROW,
@@ -169,8 +138,8 @@ def misses_gpu(call: Call, job: Job) -> Findings:
     lasting_fix="name only that GPU in the build's own setting",
 )
 def narrow_gpus(call: Call, job: Job) -> Findings:
-    codes, targets = _codes(call, job), destined_gpus(call)
-    if call.asks_about_options or not _has_list(call, job):
+    codes, targets = codes_of(call, job), destined_gpus(call)
+    if call.asks_about_options or not has_list(call, job):
         return
     if not job.gpus:  # It names `all`, or the like.
         if targets and not any(is_unserved(call, job, gpu) for gpu in targets):
@@ -186,9 +155,9 @@ def narrow_gpus(call: Call, job: Job) -> Findings:
         replaced = _naming_only(call, job, gpus, gpus.__contains__)
     else:
         changed = {code.arg for code in codes if code not in kept}
-        replaced = _in_place_of(call, changed, [])
+        replaced = in_place_of(call, changed, [])
         new = [code.option for code in kept if code.arg in replaced or code not in codes]
-        replaced = _in_place_of(call, changed, new)
+        replaced = in_place_of(call, changed, new)
     if replaced:
         yield Edit(f"build only for {', '.join(gpus)}", replace=replaced)
 
@@ -225,54 +194,15 @@ def _made_from_older(codes: Sequence[Code], gpu: str) -> Code | None:
     return Code(newest.arg, kind, gpu, newest.virtual if gpu[-1].isdigit() else gpu)
 
 
-def _serving(call: Call, job: Job, codes: Sequence[Code], gpu: str) -> bool:
-    return serves(call, job, [(code.kind, code.gpu) for code in codes], gpu)
-
-
-def _has_list(call: Call, job: Job) -> bool:
-    # Such an output is for its GPU by design, and the build will look for that one in it.
-    is_one_image = call.command.has("-ptx", "-cubin", "-optix-ir", "--cuda-device-only")
-    is_cuda = job.kind in (FrontEnd.NVCC, FrontEnd.CLANG_CUDA)
-    return is_cuda and bool(job.named) and not job.native and not is_one_image
-
-
-def _codes(call: Call, job: Job) -> list[Code]:
-    """Empty unless each option is understood."""
-    command = call.command
-    if not _has_list(call, job) or not all(gpu for _, gpu in job.named):
-        return []
-    if job.kind != FrontEnd.NVCC:
-        has_ptx = clang_of(call).embeds_ptx or command.has("--cuda-include-ptx")
-        kinds = ("cubin", "ptx") if has_ptx else ("cubin",)
-        return [Code(arg, kind, gpu, gpu) for arg, gpu in job.named for kind in kinds]
-    codes = []
-    for arg in job.by_arg:
-        arch = re.search(r"arch=(\w+)", arg.value)
-        virtual = parse_gpu(arch[1] if arch else command.value("-arch"))
-        listed = arg.value.replace(arch[0], "") if arch else arg.value
-        if arg.name == "-arch":  # Alone, it stands for its PTX too.
-            listed = "" if command.has("-code") else f"{arg.value} compute_{digits(virtual)}"
-        for prefix, rest in dict.fromkeys(re.findall(r"(sm|compute|lto)_(\w+)", listed)):
-            codes.append(Code(arg, _KINDS[prefix], f"sm_{rest}", virtual))
-    return codes if all(code.virtual for code in codes) else []
-
-
-def _in_place_of(call: Call, args: set[Arg], words: list[str]) -> dict[Arg, list[str]]:
-    if any(arg.name in ("-arch", "-code") for arg in args):
-        args = {*args, *call.command.all("-arch", "-code")}  # nvcc reads these as a pair.
-    as_typed = sorted(args, key=lambda arg: arg.start)
-    return {arg: [] if at else words for at, arg in enumerate(as_typed)}
-
-
 def _naming_only(
     call: Call, job: Job, gpus: Sequence[str], may_stay: Callable[[str], bool]
 ) -> dict[Arg, list[str]]:
     """Options for these GPUs in the place of all that name another."""
-    args = {*_in_place_of(call, {arg for arg, gpu in job.named if not may_stay(gpu)}, [])}
+    args = {*in_place_of(call, {arg for arg, gpu in job.named if not may_stay(gpu)}, [])}
     kept = {gpu for arg, gpu in job.named if arg not in args}
     wanted = [gpu for gpu in gpus if gpu not in kept]
     words = gpu_words(call, job, wanted)
     if job.kind == FrontEnd.NVCC and (kept or not all(gpu[-1].isdigit() for gpu in wanted)):
         # -arch would clash with one that stays, and adds PTX that lacks a suffix's features.
         words = [word for gpu in wanted for word in gpu_pair(gpu)]
-    return _in_place_of(call, args, words)
+    return in_place_of(call, args, words)

@@ -17,7 +17,7 @@ from cushim.call.job import FrontEnd, Job
 from cushim.cuda.gpus import number, other_name
 from cushim.machine.gpu import local_gpus
 from cushim.overlay import bridges
-from cushim.rules.finding import change, explain
+from cushim.rules.finding import change, explain, note
 from cushim.rules.rule import Findings, Phase, on_compile
 from cushim.rules.steps.folders import bridge_of
 
@@ -72,3 +72,22 @@ def cmake_native(call: Call, job: Job) -> Findings:
         folder, step = bridge_of(call.ctx, bridges.pretended_gpus(gpus))
         if (header := f"{folder}/{bridges.GPUS_HEADER}") not in call.command.values("-include"):
             yield change(f"`native` is to mean {', '.join(gpus)}", "-include", header, steps=[step])
+
+
+@on_compile(
+    "misses-gpu",
+    Phase.LOAD,
+    cause="nothing that the command makes runs on the target GPU, which may be meant",
+    lasting_fix="add that GPU to the build's own list, or build with --adapt",
+)
+def misses_gpu(call: Call, job: Job) -> Findings:
+    if not job.named or not job.makes_code or call.is_probe:
+        return
+    unnamed = [gpu for gpu in destined_gpus(call) if gpu not in job.gpus]
+    if not unnamed:
+        return
+    from cushim.call.codes import codes_of, runs_there
+
+    codes = codes_of(call, job)
+    if missed := [gpu for gpu in unnamed if codes and not runs_there(call, job, codes, gpu)]:
+        yield note(f"nothing that this command makes will run on {', '.join(missed)}")

@@ -24,7 +24,7 @@ from cushim.cuda.markers import DRIVER_LIBRARIES, library_file_names, library_st
 from cushim.machine.loader import expanded
 from cushim.rules.args import library_words
 from cushim.rules.finding import Edit, explain
-from cushim.rules.rule import LIBRARY_IS_MISSING, Finding, Findings, Phase, on_link
+from cushim.rules.rule import ADAPT, LIBRARY_IS_MISSING, Finding, Findings, Phase, on_link
 from cushim.rules.run_paths import run_path_words
 from cushim.rules.steps.folders import bridge_of, view_of
 from cushim.toolkit import advice
@@ -43,6 +43,25 @@ def _unfound(call: Call, link: Link) -> list[Library]:
 
 def _not_found(name: str, why: Problem) -> Finding:
     return explain(why.after(f"the link cannot find -l{name}"))
+
+
+@on_link(
+    "nvtx-2",
+    Phase.REFINE,
+    when=ADAPT,
+    proof=LIBRARY_IS_MISSING,
+    cause="the link names `-lnvToolsExt`, and this toolkit has only NVTX 3, which needs no library",
+    repair="links `-ldl` in its place, unless an object was compiled for NVTX 2",
+    lasting_fix="take -lnvToolsExt out (CMake: link CUDA::nvtx3)",
+    symptom=r"(cannot find|unable to find library) -lnvToolsExt\b",
+)
+def nvtx_2(call: Call, link: Link) -> Findings:
+    named = [library.item for library in _unfound(call, link) if library.stem == "nvToolsExt"]
+    if not named or call.is_probe or library_in_toolkit(call, link, named[0])[1]:
+        return
+    if not any(name.startswith("nvtx") for name in link.required):
+        plain = {item.arg: ["-ldl"] for item in named if item.arg.value == item.library}
+        yield Edit("NVTX 3 is only headers, so there is no libnvToolsExt", replace=plain)
 
 
 @on_link(

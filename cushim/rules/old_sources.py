@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 
 from cushim.argv.nvcc_args import before_each, standard_for_nvcc
 from cushim.base.files import under
@@ -10,7 +11,7 @@ from cushim.call.call import Call
 from cushim.call.choice.toolkit import choice_of
 from cushim.call.front_ends import job_of
 from cushim.cuda.components import component_of
-from cushim.cuda.error_patterns import names_in, no_header
+from cushim.cuda.error_patterns import SECOND_CUB, names_in, no_header
 from cushim.rules.finding import Edit, change
 from cushim.rules.headers import meant_by_host_compile
 from cushim.rules.rule import ADAPT, Findings, Phase, on_failure
@@ -30,28 +31,49 @@ _NEEDS_STANDARD = (
     "removed-aliases",
     Phase.AFTER_A_FAILURE,
     when=ADAPT,
-    cause="the source uses a name or an old form that CUDA 13 removed: `cudaThreadSynchronize`, "
-    "`cub::Max`, `cudaDeviceProp::clockRate`, `cuCtxCreate` with three arguments",
+    cause="the source uses a form that was removed, such as texture references, "
+    "`cudaDeviceProp::clockRate` or PyTorch's THC",
     repair="defines it by what it stood for",
-    lasting_fix="port the source to CUDA 13",
+    lasting_fix="port the source, as the log says for each form",
 )
 def removed_aliases(call: Call, output: str) -> Findings:
     from cushim.overlay.compat import forms
     from cushim.rules.steps.text_edits import with_text_edit
 
-    if not (toolkit := _toolkit(call)):
-        return
+    toolkit = _toolkit(call)
+    release = abilities.version(toolkit) if toolkit else ()
     for form in forms.FORMS:
-        names = form.missed_in(output) if abilities.version(toolkit) >= form.removed_by else ()
-        if not names:
+        names = form.missed_in(output) if release >= form.removed_by else ()
+        is_of_torch = any("/torch/include" in word for word in call.command.words)
+        if not names or (form.library == "PyTorch" and not is_of_torch):
             continue
-        reason = f"{abilities.label(toolkit)} no longer has {', '.join(map(form.title, names))}"
+        owner = abilities.label(toolkit) if toolkit and form.removed_by else f"this {form.library}"
+        reason = f"{owner} no longer has {', '.join(map(form.title, names))}"
         ports = "; ".join(dict.fromkeys(form.ports[name] for name in names))
-        edit = Edit(reason, add=forms.macros(form, names), lasting_fix=ports)
-        if form.header:
-            folder, step = bridge_of(call.ctx, forms.headers(form))
+        edit = Edit(reason, add=forms.options(form, names), lasting_fix=ports)
+        if files := forms.headers(form):
+            folder, step = bridge_of(call.ctx, files)
             edit = edit._replace(first=[f"-I{folder}"], steps=[step])
-        yield with_text_edit(call, toolkit, edit, form.edit) if form.edit else edit
+        yield with_text_edit(call, toolkit, edit, form.edit) if toolkit and form.edit else edit
+
+
+@on_failure(
+    "bundled-cub",
+    Phase.AFTER_A_FAILURE,
+    when=ADAPT,
+    cause="the project's own old CUB includes Thrust, which brings the toolkit's CUB as well",
+    repair="keeps Thrust off the device, if the project's own code does not use it",
+    lasting_fix="include <cub/...> from the toolkit, and delete the project's copy",
+)
+def bundled_cub(call: Call, output: str) -> Findings:
+    from cushim.call.includes import own_text
+
+    if not job_of(call) or not re.search(SECOND_CUB, output):
+        return
+    host_only = "-DTHRUST_DEVICE_SYSTEM=THRUST_DEVICE_SYSTEM_CPP"
+    text = own_text(call.rewritten(call.tool, [*call.argv, host_only], {}))
+    if text and not re.search(r"\bthrust\b", text):
+        yield change("the project's own CUB needs only Thrust's iterators", host_only)
 
 
 @on_failure(

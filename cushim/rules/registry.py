@@ -29,7 +29,9 @@ FAMILIES = {
     "nvcc_links": "nvcc's links",
     "inside_nvcc": "An nvcc that is named by its path",
     "headers": "Headers",
-    "old_sources": "Sources written for an older CUDA",
+    "old_sources": "Sources written for an older CUDA, cuDNN or PyTorch",
+    "warps": "Code from before sm_70",
+    "python_builds": "Python builds",
     "path_aliases": "Paths that do not exist",
     "pgi_options": "PGI and HPC SDK options",
     "pgi_links": "PGI and HPC SDK links",
@@ -99,7 +101,7 @@ def _families(call: Call) -> list[str]:
         families += ["headers"]
     if mode != QUERY and call.family != Family.PGI and _is_asked_for_more(call):
         families += ["old_sources", "path_aliases"] if call.command.sources else []
-        families += ["gpu_changes"] if job else []
+        families += ["gpu_changes", "warps"] if job else []
     if mode == LINK and not (job and job.kind == FrontEnd.NVPTX):
         families += [*_FOR_LINK.get(call.family, _FOR_HOST_LINK), "libraries", "run_paths"]
     elif mode == DEVICE_LINK:

@@ -23,6 +23,7 @@ from cushim.toolkit.layout import toolkit_at
 UNDER_STATIC_RUNTIME = ("-ldl", "-lrt", "-lpthread")  # glibc before 2.34 keeps them apart.
 # Under setuptools, pip or uv these build for this machine, and the module may go to any folder.
 _FOR_HERE = {"--inplace", "develop", "install", "sync", "add"}
+_IN_A_PACKAGE = r"(?:^|/)lib\.[^/]+/(.*)"
 _ONLY_FOR_THE_BUILD = "the RPATH names a folder that cushim made for the build"
 
 
@@ -37,23 +38,28 @@ def run_path_words(call: Call, link: Link, library: str) -> list[str]:
 
 def _folders_for(call: Call, link: Link, library: str) -> list[str]:
     real = os.path.realpath(library)
-    if link.is_module or in_data_folder(
-        call.ctx, real
-    ):  # The same library in a wheel of the user's.
+    is_for_python = _is_for_python(call, link)
+    if is_for_python or in_data_folder(call.ctx, real):  # The same library in a user's wheel.
         toolkit = toolkit_at(call.ctx, os.path.dirname(real))
         others = (f"{at}/lib" for at in (wheels.beside(toolkit) if toolkit else ()))
         lasting = (folder for folder in others if not in_data_folder(call.ctx, folder))
         if not wheels.site_of(real) or in_data_folder(call.ctx, real):
             real = find_in(lasting, _soname(real)) or real
     folder, site = os.path.dirname(real), wheels.site_of(real)
-    if not link.is_module or not site or in_data_folder(call.ctx, real):
+    if not is_for_python or not site or in_data_folder(call.ctx, real):
         return [folder]
     # Wherever the module is installed, NVIDIA's wheels are in the same site-packages.
-    packaged = re.search(r"(?:^|/)lib\.[^/]+/(.*)", call.command.value("-o"))
+    packaged = re.search(_IN_A_PACKAGE, call.command.value("-o"))
     depths = [packaged[1].count("/")] if packaged else range(3)
     relative = [f"$ORIGIN/{'../' * depth}{os.path.relpath(folder, site)}" for depth in depths]
     is_shipped = packaged and not any(_FOR_HERE & {*words} for words in ancestors())
     return relative if is_shipped else [*relative, folder]
+
+
+def _is_for_python(call: Call, link: Link) -> bool:
+    """A module, or a plain library that setuptools puts into a package, as for ctypes."""
+    is_packaged = link.line.shared and re.search(_IN_A_PACKAGE, call.command.value("-o"))
+    return link.is_module or bool(is_packaged)
 
 
 def _soname(path: str) -> str:
@@ -126,7 +132,9 @@ def _made_findable(call: Call, link: Link, libraries: Sequence[str]) -> Findings
     for path in libraries:
         is_found = loader_finds(call.ctx, _soname(os.path.realpath(path)), covered)
         # A module may be loaded on another machine.
-        words = [] if is_found and not link.is_module else run_path_words(call, link, path)
+        words = (
+            [] if is_found and not _is_for_python(call, link) else run_path_words(call, link, path)
+        )
         if words and words not in said:
             said.append(words)
             yield Edit(f"the program would not find {path} when it starts", last=words)

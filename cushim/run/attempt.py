@@ -66,6 +66,10 @@ def prepare(plan: BuildPlan, run: str, command: Sequence[str] = ()) -> Prepared:
 
         aliases = aliases_for(plan) if lends else {}
         ctx = ctx.changed(preload.variables(plan, aliases))
+    if settings.adapt or settings.rules:
+        from cushim.run import gpu_question
+
+        ctx = ctx.changed(gpu_question.variables(plan))
     prepared = Prepared(plan, ctx, [_through_a_shim(ctx, command[0]), *command[1:]])
     _log(prepared, command, aliases)
     return prepared
@@ -89,6 +93,10 @@ def attempt(prepared: Prepared, scratch: str, more: Mapping[str, str] = {}) -> O
     )
     log.collect()
     calls = list(_calls(path, keeps_all=bool(plan.flags.compile_commands)))
+    if os.path.exists(f"{path}.asked"):
+        from cushim.run import gpu_question
+
+        calls += gpu_question.log_answers(plan, prepared.ctx, path)
     return Outcome(
         plan=plan,
         ctx=prepared.ctx,

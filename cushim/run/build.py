@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from cushim.base.cure import Cure
 from cushim.environment.plan import BuildPlan
+from cushim.environment.toolkit_variables import is_for_python
 from cushim.log import journal
 from cushim.log.crashes import survived
 from cushim.project.cmake_trees import trees_of
@@ -62,7 +64,14 @@ def build(
     more = {journal.WATCH: "1"} if plan.flags.fix else {}
     if plan.flags.fix and any(output.is_of_another_toolkit(plan) for output in outdated):
         more[journal.STALE] = "1"
-    with outputs.marked([*(output.path for output in outdated), *(rebuilt or ())]) as stayed:
+    files = [path for path in rebuilt or () if not path.endswith(".dist-info")]
+    with contextlib.ExitStack() as stack:
+        if packages := [path for path in rebuilt or () if path not in files]:
+            from cushim.run import python_packages
+
+            more |= python_packages.variables_to_build_again(plan.command)
+            stack.enter_context(python_packages.set_aside(packages))
+        stayed = stack.enter_context(outputs.marked([*(old.path for old in outdated), *files]))
         outcome = attempt(prepared, session.scratch, more)
     try:
         outputs.record(outcome)
@@ -70,12 +79,15 @@ def build(
         session.say(f"cushim: warning: cannot note which files were built: {error.strerror}")
     kept = [output for output in outdated if output.path in stayed]
     is_shown = plan.flags.summary or plan.flags.report or plan.flags.fix or os.isatty(2)
-    has_news = outcome.status or outcome.calls or outcome.driver_lines or kept or is_shown
+    may_be_cached = plan.settings.arch and is_for_python(plan.ctx, plan.command)
+    has_news = (
+        may_be_cached or outcome.status or outcome.calls or outcome.driver_lines or kept or is_shown
+    )
     with survived(prepared.ctx, log, "judging the build") as later_crashes:
         if has_news and not outcome.was_stopped:
             from cushim.run.verify import judged
 
-            outcome = judged(outcome, kept, rebuilt or ())
+            outcome = judged(outcome, kept, files)
     return outcome._replace(crashes=[*crashes, *outcome.crashes, *later_crashes])
 
 

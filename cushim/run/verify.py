@@ -4,18 +4,23 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from cushim.base.actions import Rebuild
 from cushim.base.cure import Cure, Problem, installing, problem
+from cushim.base.files import find_in
 from cushim.cuda.error_patterns import CUDA_LEFT_OUT
 from cushim.cuda.gpus import in_order
 from cushim.diagnosis.fault import Diagnosis
 from cushim.machine.gpu import TargetMachine
+from cushim.project.folder import has_cuda_source
 from cushim.run.attempt import FAILED, Outcome
 from cushim.run.outputs import Output, command_key
+from cushim.run.python_packages import installed_by, libraries_of
 
 MISSED_GPU, CUDA_WAS_LEFT_OUT = "code-for-another-gpu", "cuda-left-out"
+Packages = Mapping[str, Sequence[str]]  # The libraries of each dist-info folder.
+_ISOLATED_TORCH = r"/(pip-build-env-|builds-v\d).*/torch/include"
 _MAX_LINKED = 200
 _MAX_SEARCHED = 50_000
 _ASKS_FOR_CUDA = (
@@ -35,16 +40,19 @@ def judged(outcome: Outcome, kept: Sequence[Output], rebuilt: Sequence[str]) -> 
         warnings.append(_observed(outcome, "output-lost", Problem(cause)))
     linked = [path for call in outcome.real_calls if call.links for path in call.outputs]
     files = [*linked[-_MAX_LINKED:], *rebuilt[:1], *(output.path for output in kept)]
+    packages = {path: libraries_of(path) for path in installed_by(outcome)}
+    files += [library for libraries in packages.values() for library in libraries]
     named = TargetMachine(settings.arch, settings.driver)
-    missed = [*_unfit(outcome, files, named), *_unfit_and_deleted(outcome)][:1]
-    doubts = [] if missed or not files else _unfit(outcome, files, plan.target)
+    missed = [*_unfit(outcome, files, named, packages), *_unfit_and_deleted(outcome)][:1]
+    missed += _for_another_torch(outcome)
+    doubts = [] if missed or not files else _unfit(outcome, files, plan.target, packages)
     causes: list[Diagnosis] = []
     if outcome.status or outcome.driver_lines:
         causes, from_driver = _from_the_output(outcome, doubts)
         warnings += from_driver
     if outcome.status:
         return outcome._replace(causes=causes, warnings=[*warnings, *missed])
-    left_out = list(_cuda_left_out(outcome))
+    left_out = [*_cuda_left_out(outcome), *_without_kernels(outcome, packages)]
     if plan.flags.fix and not settings.dry_run:
         # Under --fix, a build that has missed the user's stated aim has failed.
         if causes := [*missed, *(left_out if _has_asked_for_cuda(outcome) else ())]:
@@ -77,7 +85,9 @@ def _from_the_output(
     return (causes if causes or build.has_errors else list(doubts)), from_driver
 
 
-def _unfit(outcome: Outcome, files: Sequence[str], target: TargetMachine) -> list[Diagnosis]:
+def _unfit(
+    outcome: Outcome, files: Sequence[str], target: TargetMachine, packages: Packages
+) -> list[Diagnosis]:
     present = list(filter(os.path.isfile, dict.fromkeys(files)))
     if not present or not any(target):
         return []
@@ -86,11 +96,59 @@ def _unfit(outcome: Outcome, files: Sequence[str], target: TargetMachine) -> lis
     unfit = list(unfit_files(outcome.ctx, outcome.plan.settings, present, target, was_built=True))
     if not unfit:
         return []
-    stale = _to_make_again(outcome, [path for path, _ in unfit], target)
+    paths = [path for path, _ in unfit]
+    holders = {package: own for package, own in packages.items() if {*own} & {*paths}}
+    # What an installer has put in place is only a copy, of a file that may be in a build folder.
+    built = [path for path in paths if not any(path in own for own in holders.values())]
+    stale = (*_to_make_again(outcome, built, target), *_with_their_builds(outcome, holders))
     again = Cure("have the files that lack it built again", Rebuild(stale, is_safe=True))
     said = unfit[0][1]
     cures = [*said.cures, again] if outcome.plan.settings.adapt else said.cures
     return [_observed(outcome, MISSED_GPU, said._replace(cures=cures))]
+
+
+def _with_their_builds(outcome: Outcome, packages: Packages) -> list[str]:
+    names = {os.path.basename(path) for libraries in packages.values() for path in libraries}
+    return [*packages, *_files_named(names, f"{outcome.plan.project}/build")]
+
+
+def _without_kernels(outcome: Outcome, packages: Packages) -> Iterator[Diagnosis]:
+    """pip hides the output of a build that passes, so only the result shows this."""
+    plan = outcome.plan
+    libraries = [path for own in packages.values() for path in own]
+    is_local = find_in([plan.project], "setup.py", "pyproject.toml")
+    if not (libraries and is_local) or any(call.gpus for call in outcome.real_calls):
+        return
+    from cushim.inspection.files import inspect
+
+    reports = (report for path in libraries for report in inspect(outcome.ctx, path, plan.target))
+    if any(report.machine_code or report.ptx for report in reports):
+        return
+    if has_cuda_source(plan.ctx, plan.project):
+        again = Rebuild(tuple(_with_their_builds(outcome, packages)), is_safe=not outcome.calls)
+        cures = (Cure("build it afresh", again), "set its own switch, which is often FORCE_CUDA=1")
+        said = problem(
+            "the project has CUDA sources, but what it installed has no GPU code", *cures
+        )
+        yield _observed(outcome, CUDA_WAS_LEFT_OUT, said)
+
+
+def _for_another_torch(outcome: Outcome) -> list[Diagnosis]:
+    words = (word for call in outcome.real_calls for word in call.options)
+    if not any(re.search(_ISOLATED_TORCH, word) for word in words):
+        return []
+    from cushim.environment.torch import without_isolation
+    from cushim.machine.torch import installed_torch
+
+    packages = installed_by(outcome)
+    if not (packages and installed_torch(outcome.ctx)):
+        return []
+    cause = "the extension was built for a PyTorch that the installer fetched, and not for yours"
+    again = Cure("build it afresh", Rebuild(tuple(packages), is_safe=True))
+    return [
+        _observed(outcome, "extension-of-another-torch", problem(cause, cure))
+        for cure in (without_isolation(outcome.plan.command), again)
+    ]
 
 
 def _to_make_again(

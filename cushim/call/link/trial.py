@@ -91,6 +91,11 @@ def preprocessed(call: Call) -> str | None:
     return trial.output if trial.passed else None
 
 
+def try_preprocessor(call: Call) -> Trial:
+    one_side = ["--cuda-host-only"] if call.family == Family.CLANG else []
+    return _preprocess(call, ["-E", "-w", *one_side])
+
+
 def _preprocess(call: Call, words: Sequence[str]) -> Trial:
     command = call.command
     modes = [arg for mode in MODES for arg in command.having(mode)]

@@ -90,9 +90,19 @@ def missing_header(build: FailedBuild, match: Match[str]) -> Problem | None:
 
 def nvtx_2(build: FailedBuild, _match: Match[str]) -> Problem | None:
     """Before CUDA 12.9, it is only a package that is not installed."""
-    if () < build.release < (12, 9):
+    has_nvtx_3 = build.toolkit and with_wheels(build.toolkit).header("nvtx3/nvToolsExt.h")
+    if () < build.release < (12, 9) and not has_nvtx_3:
         return problem(f"{build.label} is installed without NVTX", *build.ways_to_get("nvToolsExt"))
     return AS_RECORDED
+
+
+def warp_in_step(build: FailedBuild, _match: Match[str]) -> Problem | None:
+    port = "use the _sync form with a mask, as in __shfl_down_sync(0xffffffff, ...)"
+    if () < build.release < (13,):
+        return problem("", adapting("let cushim keep the old scheduling"), port)
+    older = build.another_toolkit((12,), (12,))
+    with_adapt = f"{older.text}, where --adapt keeps the old scheduling"
+    return problem("", older._replace(text=with_adapt), port)
 
 
 def header_not_included(_build: FailedBuild, match: Match[str]) -> Problem | None:

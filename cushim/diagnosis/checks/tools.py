@@ -25,6 +25,8 @@ from cushim.cuda.names import OPTIONS
 from cushim.diagnosis.failed_build import FailedBuild
 from cushim.diagnosis.fault import AS_RECORDED
 from cushim.diagnosis.output.evidence import line_of
+from cushim.environment.torch import without_isolation
+from cushim.machine.torch import installed_torch
 from cushim.overlay import view
 from cushim.project import build_files
 from cushim.project.texts import build_texts
@@ -212,7 +214,9 @@ def torch_missing(build: FailedBuild, _match: Match[str]) -> Problem | None:
         r"builds-v\d|build-env-|Getting requirements to build|build backend returned an error"
     )
     if isolated and "--no-build-isolation" not in build.command:
-        return AS_RECORDED
+        if not build.command or not installed_torch(build.ctx):
+            return AS_RECORDED
+        return problem("", without_isolation(build.command), "pass --no-build-isolation")
     cause = "the project's setup.py imports PyTorch, which is not installed here"
     is_building = build.mentions(
         r"setup\.py egg_info|pip-setuptools-caller|metadata-generation-failed"

@@ -25,6 +25,8 @@ _NOT_CODE = re.compile(
 )
 _BEFORE_AN_OPERAND = ("return", "else", "do", "case", "throw", "sizeof", "if", "while", "switch")
 _TEMPLATE_ARGUMENTS = r"(?<=[\w\s])<(?:[\w\s:,*]|&(?!&)|<[\w\s:,*&]*>)*>$"
+_REFERENCE = r"(?:::\s*)?\b(?:texture|surface)\s*<(?:[^<>;{}]|<[^<>;{}]*>)*>"
+_ARGUMENTS = r"\((?!\s*\))(?:[^();{}]|\([^();{}]*\))*\)"
 _REACH = 400  # No name or list of template arguments is longer.
 
 
@@ -82,7 +84,58 @@ def _opening_bracket(code: str, closing: int) -> int:
     return 0
 
 
-EDITS: dict[str, Callable[[str, str], Iterator[Change]]] = {"device-fields": _device_fields}
+def _references(text: str, code: str) -> Iterator[Change]:
+    """Each texture or surface reference goes into constant memory: see texture_references.h."""
+    marker = re.search(r"\bcushim_textures_for_cuda\b", code)
+    if not marker or "cushim_started_" in code:  # nvcc preprocesses its own output once more.
+        return
+    aliases = re.findall(rf"\btypedef\s+{_REFERENCE}\s*(\w+)\s*;", code[marker.end() :])
+    types = "|".join([_REFERENCE, *(rf"\b{alias}\b" for alias in aliases)])
+    declarator = rf"(\w+)\s*({_ARGUMENTS})?"
+    declarations = re.compile(rf"({types})\s*((?:{declarator}\s*,\s*)*{declarator})\s*;")
+    names = []
+    for found in declarations.finditer(code, marker.end()):
+        before = re.search(
+            r"[;{}]\s*(static|extern)?\s*$", code[found.start() - _REACH : found.start()]
+        )
+        if not (before or code[found.start() - _REACH : found.start()].isspace()):
+            continue
+        if not _is_outside_classes(code, found.start()):
+            continue
+        yield found.start(), found.start(), "__attribute__((constant)) "
+        starts = []
+        for part in re.compile(declarator).finditer(code, *found.span(2)):
+            arguments = " ".join(text[slice(*part.span(2))].split()) if part[2] else "()"
+            if part[2]:
+                yield part.start(2), part.end(2), "\n" * part[2].count("\n")
+            names.append(part[1])
+            starts.append(
+                f" static int cushim_started_{len(names)} __attribute__((unused)) = "
+                f"{part[1]}.cushim_start{arguments};"
+            )
+        yield found.end(), found.end(), "".join(starts)
+    if not names:
+        return
+    for launch in re.compile(r"(?<!operator)<<<").finditer(code, marker.end()):
+        yield launch.end(), launch.end(), " ::cushim::launch() = "
+
+
+def _is_outside_classes(code: str, place: int) -> bool:
+    """And outside functions: only namespaces and `extern "C"` are open there."""
+    opened = []
+    for brace in re.compile(r"[{}]").finditer(code, 0, place):
+        if brace[0] == "{":
+            opened.append(brace.start())
+        else:
+            del opened[-1:]
+    heads = (code[max(brace - _REACH, 0) : brace] for brace in opened)
+    return all(re.search(r"(\bnamespace\b[\w\s:]*|\bextern\s*)$", head) for head in heads)
+
+
+EDITS: dict[str, Callable[[str, str], Iterator[Change]]] = {
+    "device-fields": _device_fields,
+    "references": _references,
+}
 
 
 def edited(text: str, names: Sequence[str]) -> str:

@@ -9,7 +9,9 @@ from functools import partial
 from cushim.base.actions import ON, Action, Install, Rebuild, UseToolkit
 from cushim.base.cure import Cure, problem
 from cushim.environment.plan import BuildPlan
+from cushim.environment.torch import NO_ISOLATION, is_built_on_torch
 from cushim.install.errors import InstallError
+from cushim.run import python_packages
 from cushim.run.attempt import Outcome, prepare
 from cushim.run.build import Result, Round, Session, build
 from cushim.run.fix import cures, provide
@@ -26,8 +28,11 @@ def fix(session: Session, stored: BuildPlan) -> Result:
     stdin = Stdin()
     plan = stored.with_choices(_adapting(stored.choices))
     provided = _provide(session, plan)
+    if sight := provide.sight_of_torch(plan):
+        session.say(f"cushim: the project is built on PyTorch\n  fix: {sight.text}")
+        provided.append(sight)
     if provided:
-        plan = plan.with_choices(plan.choices)
+        plan = plan.with_choices(cures.with_action(plan.choices, provided[-1].action))
     rounds: list[Round] = []
     tried: list[Action] = []
     outcome = last = build(session, prepare(plan, session.run))
@@ -96,7 +101,9 @@ def _is_worth_a_cure(outcome: Outcome) -> bool:
     if outcome.was_stopped or not (outcome.status or outcome.warnings):
         return False
     made = (path for call in outcome.real_calls for path in call.outputs)
-    return not has_passed or any(map(outcome.has_written, made))
+    if not has_passed or any(map(outcome.has_written, made)):
+        return True
+    return bool(python_packages.installed_by(outcome))
 
 
 def _fetch(session: Session, outcome: Outcome, tried: list[Action], action: Install) -> str:
@@ -155,6 +162,9 @@ def _not_repeated(outcome: Outcome, why: str) -> Outcome:
 
 def _as_needed(stored: Choices, kept: Choices, rounds: Sequence[Round]) -> Choices:
     """`--fix` always adapts, but later runs do so only for a project that was seen to need it."""
+    if not is_built_on_torch(rounds[0].outcome.plan.project):  # It was for one package by name.
+        env = {name: to for name, to in kept.env.items() if (name, to) not in NO_ISOLATION}
+        kept = kept._replace(env=env)
     if "adapt" in stored.settings or any(_was_adapted(outcome) for outcome, _ in rounds):
         return kept
     return kept._replace(settings={key: to for key, to in kept.settings.items() if key != "adapt"})

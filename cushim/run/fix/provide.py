@@ -4,21 +4,25 @@ from __future__ import annotations
 
 import os
 import re
+import sys
 
 from cushim.base.actions import Install
 from cushim.base.cure import Cure
 from cushim.base.text import dotted
 from cushim.environment.plan import BuildPlan
-from cushim.environment.torch import brings_nvcc
+from cushim.environment.torch import brings_nvcc, is_built_on_torch, without_isolation
+from cushim.install.errors import InstallError
 from cushim.install.plan import plan_install
+from cushim.machine.torch import installed_torch
 from cushim.project import build_files
+from cushim.project.folder import has_cuda_source
 from cushim.project.texts import build_texts
+from cushim.run.fix.cures import install, is_open
 from cushim.settings.load import Level
 from cushim.settings.values import InvalidSetting
 
 _CUDA_NAMES = r"(?i)(?<![a-z])(?:cuda(?!\w*(?::bool)?=(?:off|0|no|false)\b)|nvcc)|\.cu\b"
 _MORE_BUILD_FILES = r"CMakeLists\.txt|.*\.cmake|configure(\.ac)?|pyproject\.toml|BUILD(\.bazel)?"
-_MAX_FILES = 20_000
 
 
 def needed_first(plan: BuildPlan) -> Cure | None:
@@ -39,6 +43,27 @@ def needed_first(plan: BuildPlan) -> Cure | None:
     return Cure("install a toolkit", Install((), (), True))
 
 
+def for_this_process(plan: BuildPlan) -> None:
+    """What `cushim.activate(install=True)` fetches."""
+    settings = plan.settings
+    if not (settings.cuda or settings.components) and plan.toolkit and plan.toolkit.tool("nvcc"):
+        return
+    try:
+        install(plan, [Install((), (), True)], None, lambda line: print(line, file=sys.stderr))
+    except InstallError as error:
+        raise RuntimeError(str(error)) from None
+
+
+def sight_of_torch(plan: BuildPlan) -> Cure | None:
+    """Known before the run, since isolation may fetch gigabytes and then build the wrong module."""
+    if not is_built_on_torch(plan.project) or not installed_torch(plan.ctx):
+        return None
+    typed = " ".join(plan.command)
+    is_isolated = re.search(r"\b(pip[\d.]*|uv|develop)\b", typed) and "--no-build-isol" not in typed
+    cure = without_isolation(plan.command)
+    return cure if is_isolated and cure.action and is_open(plan, cure.action) else None
+
+
 def shows_cuda(plan: BuildPlan) -> bool:
     """A GPU that is named for this project, CUDA's name in its build, or a CUDA source."""
     if plan.settings.level("arch") >= Level.FIX:
@@ -48,24 +73,12 @@ def shows_cuda(plan: BuildPlan) -> bool:
         *build_texts(plan.project, _MORE_BUILD_FILES),
     ]
     uncommented = (re.sub(r"(?m)^\s*#.*", "", text) for text in texts)
-    return any(re.search(_CUDA_NAMES, text) for text in uncommented) or _has_cuda_source(plan)
+    return any(re.search(_CUDA_NAMES, text) for text in uncommented) or has_cuda_source(
+        plan.ctx, plan.project
+    )
 
 
 def _brings_its_own(plan: BuildPlan) -> bool:
     roots = build_files.named_roots(build_files.text_of(plan.ctx, plan.command))
     is_named = any(os.path.isfile(f"{root}/bin/nvcc") for root in roots)
     return is_named or brings_nvcc(plan.ctx, plan.command)
-
-
-def _has_cuda_source(plan: BuildPlan) -> bool:
-    if plan.project in (plan.ctx.home, "/"):  # What lies below these is no one project.
-        return False
-    seen = 0
-    for parent, folders, files in os.walk(plan.project):
-        is_environment = "pyvenv.cfg" in files or "conda-meta" in folders
-        folders[:] = [] if is_environment else [name for name in folders if name[0] != "."]
-        if any(name.endswith(".cu") for name in files) and "CMakeFiles" not in parent:
-            return True
-        if (seen := seen + len(files)) > _MAX_FILES:
-            break
-    return False
