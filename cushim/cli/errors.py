@@ -43,6 +43,7 @@ _SUBJECTS = {
     "sources.toml": "Source code",
     "links.toml": "Linking",
     "pytorch.toml": "PyTorch extensions",
+    "others.toml": "The HPC SDK, JIT compilers, bindings and containers",
     "running.toml": "Running a program",
     "observed.toml": "Builds that pass, but miss their aim",
 }

@@ -80,7 +80,7 @@ class FailedBuild:
 
     @cached_property
     def involves_gpu(self) -> bool:
-        compiled = any(call.toolkit and not call.probe for call in self.calls)
+        compiled = any((call.toolkit or call.gpus) and not call.probe for call in self.calls)
         return compiled or mentions_gpu("\n".join([*self.command, self.text]))
 
     @cached_property

@@ -64,6 +64,8 @@ def _from_conda(download: Download, version: Version, part: str, bound: str) -> 
     if not (names := packages.conda_packages(part)):
         raise InstallError(f"no package of CUDA {release} holds {part}")
     specs = [f"cuda-version={release}", *packages.conda_specs(part, bound)]
+    if part == "cuxxfilt":  # Not every release has a package, and its wheel holds only the header.
+        specs = packages.conda_specs(part, bound or f"=={version[0]}")
     conda.fetch(download, specs, prefix, alone=part != "cccl")
     found = packages.versions_in(prefix)
     return {name: found[name] for name in names if name in found}, dict(_files_of_prefix(prefix))

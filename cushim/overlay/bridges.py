@@ -79,6 +79,12 @@ def empty_headers(names: list[str]) -> dict[str, bytes]:
     return dict.fromkeys(names, text)
 
 
+def without_noinline(headers: Sequence[str]) -> dict[str, bytes]:
+    lines = '#pragma push_macro("{0}")\n#undef {0}\n#include_next <{1}>\n#pragma pop_macro("{0}")\n'
+    start = "// Made by cushim.\n#pragma GCC system_header\n"
+    return {name: (start + lines.format("__noinline__", name)).encode() for name in headers}
+
+
 def pretended_gpus(gpus: Sequence[str]) -> dict[str, bytes]:
     numbers = ", ".join(str(number(gpu)) for gpu in gpus)
     return {GPUS_HEADER: _PRETENDED_GPUS.replace("NUMBERS", numbers).encode()}

@@ -15,11 +15,13 @@ from cushim.call.cmake import (
     setting_of,
     stopped_at_cuda,
 )
+from cushim.cuda.gpus import digits
+from cushim.machine.gpu import target_machine
 from cushim.machine.installed import has_components
 from cushim.overlay.shims import cache_keeper, pinned_root, pinned_shim, real_tool_behind
-from cushim.project.cmake_cache import IDENTIFIED, LANGUAGES
+from cushim.project.cmake_cache import IDENTIFIED, LANGUAGES, cache_of
 from cushim.rules.finding import Edit, change
-from cushim.rules.rule import Findings, Phase, on_call
+from cushim.rules.rule import ADAPT, Findings, Phase, on_call
 from cushim.toolkit.abilities import is_lone_link, label
 from cushim.toolkit.layout import TARGETS, WHEELS, Toolkit, toolkit_at
 from cushim.toolkit.rank import general_toolkit
@@ -107,6 +109,25 @@ def cmake_restart(call: Call, command: Command) -> Findings:
         and IDENTIFIED not in command.values("-U")
     ):
         yield Edit("the last configure step did not test its compilers", add=[f"-U{IDENTIFIED}"])
+
+
+@on_call(
+    "cmake-no-gpus",
+    Phase.REFINE,
+    when=ADAPT,
+    cause="a configure step stopped because the project's `CMAKE_CUDA_ARCHITECTURES` is empty",
+    repair="sets it to the target GPU",
+    lasting_fix="pass -DCMAKE_CUDA_ARCHITECTURES=NN",
+)
+def cmake_no_gpus(call: Call, command: Command) -> Findings:
+    variable, tree = "CMAKE_CUDA_ARCHITECTURES", configuration_of(call).build
+    is_empty = cache_of(tree).get(variable) == "" and not setting_of(call, variable)
+    if not is_empty or command.has(*_WITHOUT_DEFINITIONS) or find_in([tree], "cmake_install.cmake"):
+        return
+    if gpus := target_machine(call.ctx, call.settings.arch, ()).gpus:
+        yield _defining(
+            call, variable, ";".join(map(digits, gpus)), "CMake has no GPU to build for"
+        )
 
 
 @on_call(

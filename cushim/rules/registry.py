@@ -30,6 +30,7 @@ FAMILIES = {
     "inside_nvcc": "An nvcc that is named by its path",
     "headers": "Headers",
     "old_sources": "Sources written for an older CUDA, cuDNN or PyTorch",
+    "known_failures": "Faults of the compilers themselves",
     "warps": "Code from before sm_70",
     "python_builds": "Python builds",
     "path_aliases": "Paths that do not exist",
@@ -100,8 +101,10 @@ def _families(call: Call) -> list[str]:
     if call.command.sources and call.family != Family.PGI:
         families += ["headers"]
     if mode != QUERY and call.family != Family.PGI and _is_asked_for_more(call):
-        families += ["old_sources", "path_aliases"] if call.command.sources else []
-        families += ["gpu_changes", "warps"] if job else []
+        if call.command.sources:
+            families += ["old_sources", "known_failures", "path_aliases"]
+        if job:
+            families += ["gpu_changes", "warps"]
     if mode == LINK and not (job and job.kind == FrontEnd.NVPTX):
         families += [*_FOR_LINK.get(call.family, _FOR_HOST_LINK), "libraries", "run_paths"]
     elif mode == DEVICE_LINK:

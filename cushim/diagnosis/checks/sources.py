@@ -6,7 +6,7 @@ import re
 from re import Match
 
 from cushim.base.cure import Problem, adapting, exporting, problem
-from cushim.base.text import dotted
+from cushim.base.text import dotted, numbers_in
 from cushim.call.nvcc.host import identify
 from cushim.cuda import implied, releases
 from cushim.cuda.components import component_of
@@ -129,6 +129,8 @@ def host_compiler_too_new(build: FailedBuild, match: Match[str]) -> Problem | No
         return problem(cause, *cures, "use a newer toolkit")
     # An error in a template of the standard library is most often the project's own.
     sure = r"_Float\d+|__builtin_|\"__is_\w+|__malloc__|bf16|__remove_|__type_pack|__reference_"
+    if numbers_in(match[0], r"/c\+\+/(\d+)") >= (15,) and "type_traits" in match[0]:
+        return AS_RECORDED
     return AS_RECORDED if re.search(f"{sure}|std_function|user-defined literal", match[0]) else None
 
 
@@ -147,6 +149,9 @@ def unsupported_gpu(build: FailedBuild, match: Match[str]) -> Problem | None:
     if gpu in _CLANG_DEFAULTS and by_clang and not build.mentions(rf"arch={gpu}"):
         return None  # No GPU was named.
     first, went = releases.first_release(gpu), releases.dropped_by(gpu)
+    if first and build.release and releases.builds_for(build.release, gpu):
+        cause = f"a ptxas or nvcc that does not know {gpu} ran, and not that of {build.label}"
+        return problem(cause, "upgrade the package that brings it, or take it off PATH")
     if other_name(gpu) and went and not () < build.release < first:
         cause = f"CUDA {went} renamed {gpu} to {other_name(gpu)}"
         return problem(cause, adapting("let cushim rename it"), "use that name")

@@ -6,7 +6,7 @@ import os
 import re
 from re import Match
 
-from cushim.base.actions import Set
+from cushim.base.actions import Rebuild, Set
 from cushim.base.cure import (
     Cure,
     Problem,
@@ -18,14 +18,17 @@ from cushim.base.cure import (
     using,
 )
 from cushim.base.files import find_in
-from cushim.base.text import dotted, numbers
+from cushim.base.text import dotted, numbers, numbers_in
+from cushim.call.nvcc.host import installed_hosts
 from cushim.cuda.components import COMPONENTS, component_of
+from cushim.cuda.gpus import digits
 from cushim.cuda.markers import DRIVER_LIBRARIES
 from cushim.cuda.names import OPTIONS
 from cushim.diagnosis.failed_build import FailedBuild
 from cushim.diagnosis.fault import AS_RECORDED
 from cushim.diagnosis.output.evidence import line_of
 from cushim.environment.torch import without_isolation
+from cushim.machine.gpu import target_machine
 from cushim.machine.torch import installed_torch
 from cushim.overlay import view
 from cushim.project import build_files
@@ -127,9 +130,8 @@ def asked_for(build: FailedBuild, match: Match[str]) -> Problem | None:
 
 def cmake_target(build: FailedBuild, match: Match[str]) -> Problem | None:
     library, toolkit = match["target"].removeprefix("CUDA::"), build.toolkit
-    library = {"nvml": "nvml.h", "nvtx3": "nvtx3/nvToolsExt.h", "cuFile": "cufile"}.get(
-        library, library
-    )
+    pieces = {"nvml": "nvml.h", "nvtx3": "nvtx3/nvToolsExt.h", "cuFile": "cufile"}
+    library = pieces.get(library, library.replace("3_interop", "3interop"))
     component = component_of(library)
     if component and not component.cmake and component.name != "cufile":
         cause = f"CMake's FindCUDAToolkit has no target for {component.title}"
@@ -145,6 +147,31 @@ def cmake_target(build: FailedBuild, match: Match[str]) -> Problem | None:
         f"CMake has no {match['target']}, since {abilities.label(toolkit)} lacks {component.title}"
     )
     return problem(cause, *build.ways_to_get(library))
+
+
+def cmake_without_gpus(build: FailedBuild, _match: Match[str]) -> Problem | None:
+    is_cached = any(
+        cache.get("CMAKE_CUDA_ARCHITECTURES") == "" for cache in build.cmake_caches.values()
+    )
+    gpus = target_machine(build.ctx, build.settings.arch, ()).gpus if is_cached else ()
+    if not gpus:
+        return AS_RECORDED
+    text = f"configure again, now for {', '.join(gpus)}"
+    again = Cure(text, Rebuild((), is_safe=True)) if build.settings.adapt else adapting(text)
+    return problem("", again, f"pass -DCMAKE_CUDA_ARCHITECTURES={digits(gpus[0])}")
+
+
+def host_for_torch(build: FailedBuild, match: Match[str]) -> Problem | None:
+    """PyTorch looks only at CXX. The shim gives nvcc a host compiler that it supports."""
+    first_too_new = numbers_in(match["bounds"], r"<(\d+)")
+    if not (build.command and build.toolkit and first_too_new):
+        return AS_RECORDED
+    hosts = installed_hosts(build.ctx, build.toolkit)
+    by_hand = f"set CC and CXX to a compiler that it supports ({match['bounds']})"
+    for host in hosts:
+        if host.kind == "gcc" and host.major < first_too_new[0]:
+            return problem("", exporting(f"build with g++ {host.major}", "CXX", host.path), by_hand)
+    return problem("", installing("install a g++ that it supports", "gcc"), by_hand)
 
 
 def cmake_library(build: FailedBuild, match: Match[str]) -> Problem | None:
