@@ -12,7 +12,12 @@ from support.sandbox import PROJECT, Sandbox
 
 def pytest_addoption(parser):
     parser.addoption("--no-skips", action="store_true", help="fail a test that would skip")
+    parser.addoption("--downloads", action="store_true", help="also run the tests that download")
     parser.addoption("--keep-programs", metavar="DIR", help="save the programs meant for a GPU")
+
+
+def pytest_configure(config):
+    Sandbox.may_download = config.getoption("--downloads")
 
 
 @pytest.hookimpl(wrapper=True)

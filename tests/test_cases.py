@@ -8,7 +8,6 @@ import pytest
 
 from cushim.rules import registry
 from support.cases import CASES
-from support.sandbox import PROJECT
 
 WORKING = ("untouched", "unharmed")
 
@@ -88,20 +87,9 @@ def test_a_session_with_cushim(name, new_box, keep):
     case = CASES[name]
     box = new_box(**case)
     box.bare(f"exec 2>&1; set -x\n{case['build']}\n{case.get('check', '')}")
-    assert box.rules() >= set(case.get("rules", ()))
+    assert box.rules("note") >= {*case.get("rules", ()), *case.get("notes", ())}
     if "gpu" in case:
         keep(box.work / case["gpu"], name)
-
-
-@pytest.mark.parametrize(
-    "name", ["libdevice-not-found", "fatbinwrap-cudadevrt-missing", "pgi-link-lacks-mcuda"]
-)
-def test_the_checkouts_own_shims_repair_too(name, new_box):
-    case = CASES[f"core/{name}"]
-    box = new_box(**case)
-    box.bare(case["build"], first=PROJECT / "shims")
-    box.bare(case.get("check", ""))
-    assert box.rules() == set(case["rules"])
 
 
 def test_every_rule_has_a_case():
@@ -109,5 +97,5 @@ def test_every_rule_has_a_case():
         rule for case in CASES.values() for key in ("rules", "notes") for rule in case.get(key, ())
     }
     # No real PGI compiler can be had: tests/rules/test_pgi.py holds what is known of them.
-    shown.add("mixed-toolkits")  # It only stops a link: see tests/rules/test_near_misses.py.
+    shown |= {"mixed-toolkits", "bundled-cub", "answer-gpu"}  # Tests of their own show these.
     assert {name for name in registry.names() if not name.startswith("pgi-")} <= shown

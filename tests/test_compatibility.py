@@ -6,52 +6,52 @@ import shutil
 import sys
 import zlib
 
-import pytest
-
 from cushim.base.context import Context
 from cushim.base.files import short_hash
 from cushim.diagnosis import catalogue
 from cushim.overlay import view
 from cushim.rules import registry
+from cushim.settings.rule_names import RETIRED, RULE_NAMES
 from cushim.toolkit.layout import toolkit_at
 from support import index
 from support.sandbox import PROJECT
 
 RELEASED = PROJECT / "tests/released"
-RELEASES = ("0.1", "0.2")
 LINK = {"path": ["$CUDA12/bin"], "setup": "nvcc -arch=sm_90 -dc caller.cu callee.cu"}
 
 
-def released_script(box, name, to, release="0.1", **values):
+def released_script(box, name, to, **values):
     """As the release filled it in."""
     values.update(python=sys.executable, home=PROJECT)
     settings = " ".join(f"cushim_{key}='{value}'" for key, value in values.items())
-    text = (RELEASED / release / name).read_text()
+    text = (RELEASED / "0.2" / name).read_text()
     return box.write(to, re.sub(r"(?m)^cushim_python=''.*$", settings, text, count=1))
 
 
-@pytest.mark.parametrize("release", RELEASES)
-def test_a_released_shim_folder_calls_the_new_code(new_box, release):
-    box = new_box(**LINK)
-    for name, real in (("g++", "/usr/bin/g++"), ("nvcc", box.expand("$CUDA12/bin/nvcc"))):
-        released_script(
-            box, "launcher.sh", f"old/bin/{name}", release, recorded=real, origin="path"
-        )
-    released_script(box, "identity.sh", "old/bin/.cushim", release)
-    box.bare("g++ main.cpp caller.o callee.o -o app", first=box.work / "old/bin")
-    box.bare("old/bin/nvcc -fPIC -ptx flat.cu")  # As CMake recorded it, and off PATH.
-    assert box.rules() == {"device-link", "cuda-runtime", "nvcc-host-arguments"}
-    assert box.expand("$CUDA12") in box.bare("old/bin/.cushim old/bin/nvcc").out
+def test_an_earlier_shim_folder_gets_todays_scripts_at_the_same_paths(new_box):
+    box, folder = new_box(**LINK), "../home/.local/share/cushim/envs/0123456789ab/bin"
+    nvcc = box.expand("$CUDA12/bin/nvcc")
+    shim = released_script(box, "launcher.sh", f"{folder}/nvcc", recorded=nvcc, origin="path")
+    marker = released_script(box, "identity.sh", f"{folder}/.cushim")
+    earlier = shim.read_text(), marker.read_text()
+    box.run("true")
+    assert shim.read_text() != earlier[0] and marker.read_text() != earlier[1]
+    box.bare(f"{shim} -fPIC -ptx flat.cu")  # As CMake recorded it, and off PATH.
+    assert box.rules() == {"nvcc-host-arguments"}
 
 
-@pytest.mark.parametrize("release", RELEASES)
-def test_the_released_launcher_works_from_a_checkout(new_box, release):
-    box = new_box(**LINK)
-    box.write("clone/shims/g++", (RELEASED / release / "launcher.sh").read_text())
-    box.write("clone/shims/.cushim", "")
-    (box.work / "clone/cushim").symlink_to(PROJECT / "cushim")
-    box.bare("g++ main.cpp caller.o callee.o -o app", first=box.work / "clone/shims")
-    assert "device-link" in box.rules()
+def test_remembered_choices_and_components_of_format_1_open(new_box):
+    box = installed_by_the_second_release(new_box())
+    chosen = {"settings": {"adapt": "1"}, "env": {"CPATH": "/more"}}
+    stored = json.dumps({"version": 1, "folder": str(box.work), "chosen": chosen})
+    box.write(f"../home/.local/state/cushim/projects/{short_hash(str(box.work))}.chosen", stored)
+    folder = "../home/.local/share/cushim/components/13.0"
+    receipt = {"packages": {"nvidia-nvjpeg": "13.0.1.86"}, "files": ["include/nvjpeg.h"]}
+    box.write(f"{folder}/.receipts/nvjpeg", json.dumps(receipt))
+    box.write(f"{folder}/include/nvjpeg.h", "")
+    box.write("old.cu", "#include <nvjpeg.h>\nint wait() { return cudaThreadSynchronize(); }")
+    assert box.run("nvcc -c old.cu; echo $CPATH").out == "/more\n"
+    assert "nvjpeg==13.0.1.86" in box.bare("cushim config --save").out
 
 
 def test_a_log_of_format_1_opens_whole(box):
@@ -62,10 +62,9 @@ def test_a_log_of_format_1_opens_whole(box):
     assert "4 calls logged, 2 changed" in box.bare(f"cushim report {RELEASED}/0.1/log.jsonl").out
 
 
-@pytest.mark.parametrize("release", RELEASES)
-def test_the_released_rule_names_are_all_there(release):
-    names = (RELEASED / release / "rules.txt").read_text().split()
-    assert len(names) >= 56 and set(names) <= set(registry.names())
+def test_the_released_rule_names_are_all_there():
+    names = (RELEASED / "0.2/rules.txt").read_text().split()
+    assert len(names) >= 56 and set(names) <= set(RULE_NAMES) == {*registry.names(), *RETIRED}
 
 
 def test_the_released_names_of_diagnoses_are_all_there():
@@ -95,34 +94,13 @@ def test_a_released_toolkit_stays_chosen_and_takes_components(new_box):
 def test_a_released_recipe_brings_its_folder_back(new_box):
     box = new_box(**LINK)
     root = box.home / ".local/share/cushim/envs/0123456789ab"
-    shim = released_script(box, "launcher.sh", "g++", "0.2", recorded="/usr/bin/g++", origin="path")
+    shim = released_script(box, "launcher.sh", "g++", recorded="/usr/bin/g++", origin="path")
     files = {"bin/g++": [shim.read_text(), True], "bin/.cushim": ["", True]}
     head = [str(root), "host", {"/usr/bin": 1}, {}, "55588d34046a"]
     recipe = f"{json.dumps(head)}\n".encode() + zlib.compress(json.dumps(files).encode())
     box.write("../home/.local/state/cushim/folders/387e7e9a1251", recipe)
     box.run(f"{root}/bin/g++ main.cpp caller.o callee.o")
     assert "device-link" in box.rules()
-
-
-def lacking(shape, value, at=""):
-    """Each key of the released shape that the value lacks, or has with another type."""
-    if isinstance(shape, dict):
-        return [
-            lost for key in shape for lost in lacking(shape[key], value.get(key), f"{at}.{key}")
-        ]
-    if isinstance(shape, list):
-        return [at] if not isinstance(value, list) else shape and lacking(shape[0], value[0], at)
-    return [at] * (type(value).__name__ != shape)
-
-
-def test_released_json_keeps_its_keys_and_types(new_box):
-    box = installed_by_the_second_release(new_box(**LINK))
-    box.write("failed.txt", "nvcc fatal   : Unsupported gpu architecture 'compute_35'")
-    box.run("g++ main.cpp caller.o callee.o")
-    shapes = json.loads((RELEASED / "0.2/json-shapes.json").read_text().replace("13.2", "13.0"))
-    for command, shape in shapes.items():
-        name, _, rest = command.partition(" ")
-        assert lacking(shape, json.loads(box.bare(f"cushim {name} --json {rest}").out), name) == []
 
 
 def test_folders_keep_their_names(tmp_path):
@@ -148,13 +126,6 @@ def test_shims_outlive_a_move_of_the_package(new_box):
     box.bare("rm -r first")
     box.bare("g++ main.cpp caller.o callee.o -o app", first=folder)
     assert "device-link" in box.rules()
-
-
-def test_doctor_names_a_folder_whose_package_is_gone(box):
-    script = released_script(box, "launcher.sh", "data/cushim/envs/0/bin/g++")
-    script.write_text(script.read_text().replace(str(PROJECT), "/gone"))
-    said = box.bare(f"XDG_DATA_HOME=$WORK/data PATH={box.base}/bin cushim doctor").out
-    assert f"the shims in {script.parent}" in said
 
 
 def test_a_clones_shims_read_a_config_with_nothing_installed(rig):

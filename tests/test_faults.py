@@ -27,7 +27,10 @@ def ran_as_typed(seen, argv):
 def give_away(path):
     if os.geteuid():
         pytest.skip("only root can make a file that is another user's")
-    os.chown(path, 12345, 12345)
+    try:
+        os.chown(path, 12345, 12345)
+    except OSError:
+        pytest.skip("this user namespace has no other user")
 
 
 def replace_python(rig, script):

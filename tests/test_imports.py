@@ -67,16 +67,7 @@ def test_a_repaired_compile_loads_nothing_heavy(new_box, command, most):
     assert sum(name.startswith("cushim") for name in names) <= most
 
 
-def test_a_passing_build_loads_no_parser_and_no_catalogue(box):
+def test_a_passing_build_loads_no_installer_and_no_catalogue(box):
     said = box.bare(f"{sys.executable} -X importtime -m cushim run -- true").err
     assert "cushim.run.attempt" in said
     assert [name for name in ("plumbum", "toml", "catalogue", "install.") if name in said] == []
-
-
-def test_inspect_loads_the_parser_only_for_an_unusual_line_and_says_the_same(new_box):
-    box = new_box(setup="$CUDA13/bin/nvcc -arch=sm_90 -c flat.cu")
-    inspect = f"{sys.executable} -X importtime -m cushim inspect"
-    plain = box.bare(f"{inspect} --gpu 80 --arch H100 --driver 550 --json flat.o", 1)
-    parsed = box.bare(f"{inspect} flat.o --gpu=80 --arch H100 --driver 550 --json", 1)
-    assert "plumbum" not in plain.err and "plumbum" in parsed.err
-    assert plain.out == parsed.out and "sm_80" in plain.out

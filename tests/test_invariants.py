@@ -8,8 +8,8 @@ import shutil
 import pytest
 
 from cushim.base.context import Context
+from cushim.planner.answer import resolve
 from cushim.planner.plan import plan
-from cushim.planner.resolve import resolve
 from cushim.planner.sniff import may_involve_gpu
 from cushim.rules.finding import EXPLANATION, REFUSAL
 from support import toolchains

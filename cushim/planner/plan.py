@@ -125,7 +125,12 @@ def _after(planned: Plan, findings: Sequence[tuple[Rule, Finding]]) -> Plan:
         except (StepFailed, OSError) as error:
             raise StepFailed(f"could not {step.title}: {str(error).strip()}") from error
     tool = next((edit.tool for _, edit in edits if edit.tool), call.tool)
-    logged = [_logged(call, rule, edit) for rule, edit in edits if _does_something(call, edit)]
+    logged = [
+        _logged(call, rule, edit)
+        for rule, edit in edits
+        if rule.name == OFFER_NVCC
+        or _does_something(call, edit)  # The offer has been made already.
+    ]
     changes = (*planned.changes, *logged)
     return Plan(call.rewritten(tool, argv, env), changes, planned.notes, (*planned.steps, *steps))
 

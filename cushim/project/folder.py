@@ -60,8 +60,10 @@ def has_cuda_source(ctx: Context, project: str) -> bool:
         return False
     seen = 0
     for parent, folders, files in os.walk(project):
-        is_environment = "pyvenv.cfg" in files or "conda-meta" in folders
-        folders[:] = [] if is_environment else [name for name in folders if name[0] != "."]
+        if "pyvenv.cfg" in files or "conda-meta" in folders:
+            folders.clear()
+            continue
+        folders[:] = [name for name in folders if not name.startswith(".")]
         if any(name.endswith(".cu") for name in files) and "CMakeFiles" not in parent:
             return True
         if (seen := seen + len(files)) > _MAX_FILES:

@@ -5,7 +5,7 @@ import shlex
 
 import pytest
 
-from cushim.cli.main import SUBCOMMANDS, subcommand
+from cushim.cli.names import NAMES, command_named
 from cushim.settings.flags import OPTIONS, Flags
 
 # Each prints what its shell offers after LINE.
@@ -32,7 +32,7 @@ def test_a_name_that_the_terminal_cannot_show_is_escaped(box):
     assert "\\xe9" in box.bare("PYTHONIOENCODING=ascii cushim inspect é", 2).out
 
 
-@pytest.mark.parametrize("name", SUBCOMMANDS)
+@pytest.mark.parametrize("name", NAMES)
 def test_help_is_plain_and_its_examples_parse(box, name):
     shown = box.bare(f"cushim help {name}").out
     assert (
@@ -40,7 +40,7 @@ def test_help_is_plain_and_its_examples_parse(box, name):
     )
     examples = shown.partition("Examples:\n")[2].partition("\n\n")[0]
     assert f"cushim {name}" in examples
-    options = {spelling for names in subcommand(name)(name).options() for spelling in names}
+    options = set(command_named(name).spellings)
     for line in examples.splitlines():
         words = line.partition(f"cushim {name}")[2].partition(" -- ")[0].replace(')"', "").split()
         assert {word for word in words if word.startswith("--")} <= options
@@ -62,6 +62,8 @@ def test_each_flag_of_run_has_its_row():
         ("run --arch native -- true", "--arch: `native` finds no GPU here"),
         ("run --exec --fix -- true", "--fix must watch the build"),
         ("log --last many", "--last"),
+        ("run --fix=yes make", "--fix takes no value"),
+        ("install --list --remove", "--list cannot go with --remove"),
         ("inspect", "it takes PATH..."),
         ("toolkit more", "it takes no arguments"),
         ("completions bsh", "'bash'"),
@@ -73,9 +75,9 @@ def test_a_mistake_gets_one_line(box, words, message):
 
 
 @pytest.mark.parametrize(
-    "flags", ["--arch sm_90 --adapt", "--arch=H100 --adapt", "--adapt --arch 9.0 --"]
+    "flags", ["--arch sm_90 --adapt", "--gpu=H100 --adapt", "--adapt --arch 9.0 --"]
 )
-def test_both_parsers_read_the_same(box, flags):
+def test_a_flag_is_read_in_each_spelling(box, flags):
     assert box.bare(f"cushim run {flags} printenv CUSHIM_ARCH CUSHIM_ADAPT").out == "sm_90\n1\n"
 
 
@@ -116,3 +118,10 @@ def test_colour_is_for_a_terminal(box, before, is_coloured):
         shown = box.bare(f"{before} script -qc 'cushim {words}' /dev/null").out
         assert ("\x1b[" in shown) == is_coloured
         assert "\x1b[" not in box.bare(f"cushim {words}", None).text
+
+
+@pytest.mark.parametrize(
+    ("words", "hint"), [("'make && ./app'", "sh -c 'make && ./app'"), ("A=1 make", "env A=1 make")]
+)
+def test_a_command_that_needs_a_shell_gets_a_hint(box, words, hint):
+    assert f"cushim run -- {hint}" in box.bare(f"cushim run -- {words}", 127).err

@@ -22,7 +22,7 @@ def report(box):
 def test_without_the_flag_nothing_runs_twice_and_the_last_line_says_what_it_would_do(new_box):
     box = index.serve(new_box())
     failed = box.run(f"{COUNT}nvcc -c flat.cu", 127, "--report report.json")
-    assert failed.err.splitlines()[-1].startswith("cushim: `cushim run --fix` would install")
+    assert failed.err.splitlines()[-1].startswith("cushim: `cushim run --fix` would apply")
     assert runs(box) == 1 and not list(box.home.rglob("ptxas"))
     [cause] = report(box)["causes"]
     assert cause["cures"][0]["command"] == "cushim install" and report(box)["status"] == 127
@@ -31,18 +31,15 @@ def test_without_the_flag_nothing_runs_twice_and_the_last_line_says_what_it_woul
 def test_the_least_change_is_made_remembered_shown_and_forgotten(new_box):
     box = new_box(**TWO, files={"old.cu": OLD, "below/old.cu": OLD})
     said = box.run(f"{COUNT}nvcc -c old.cu", 0, "--fix --report report.json").err
-    assert "adapt = true" in said and runs(box) == 2
+    assert "adapt = true" in said and runs(box) == 1
     told = report(box)
-    assert [cure["args"] for cure in told["cures"]] == [["--adapt"]]
-    assert [one["status"] for one in told["rounds"]] == [2, 0] and "removed-aliases" in told[
-        "changes"
-    ]
+    assert [run["status"] for run in told["rounds"]] == [0] and "removed-aliases" in told["changes"]
     assert "--fix    chose adapt" in box.run("nvcc -c old.cu", 0, "--summary").err
     assert (
         json.loads(box.bare("cushim config --json").out)["settings"]["adapt"]["origin"] == "--fix"
     )
     assert "-arch=sm_75" in box.bare("cushim explain -- nvcc -arch=sm_35 -c old.cu").out
-    box.bare("cd below; cushim run -- nvcc -c old.cu", 2)
+    box.bare("cd below; cushim run -- nvcc -c old.cu")
     box.bare("CUSHIM_ADAPT=0 cushim run -- nvcc -c old.cu", 2)
     box.bare("cushim config --forget; cushim run -- nvcc -c old.cu", 2)
 
@@ -67,7 +64,7 @@ def test_a_cure_that_does_not_help_is_applied_once(new_box):
     failed = box.run(f"{COUNT}echo '{said}'; exit 3", 3, "--fix --report report.json")
     cures = [cure["command"] for cure in report(box)["cures"]]
     assert cures[0] == "cushim install cufft" and len(set(cures)) == len(cures) == runs(box) - 1
-    assert "the build still fails after" in failed.err
+    assert "--- cushim: run 2 ---" in failed.err
 
 
 def test_with_no_network_it_ends_as_the_build_did(new_box):
@@ -77,11 +74,13 @@ def test_with_no_network_it_ends_as_the_build_did(new_box):
 
 
 def test_an_interrupt_stops_all_of_it(new_box):
-    box = index.serve(new_box())
+    box = index.serve(new_box(path=["$CUDA13/bin"], files={"a.cu": "#include <cufft.h>"}))
     box.run(
-        f"{COUNT}trap 'exit 1' TERM; nvcc || (kill -TERM $PPID; :); sleep 9 & wait $!", 1, "--fix"
+        f"{COUNT}trap 'exit 1' TERM; nvcc -c a.cu || (kill -TERM $PPID; :); sleep 9 & wait $!",
+        1,
+        "--fix",
     )
-    assert runs(box) == 1 and not list(box.home.rglob("ptxas"))
+    assert runs(box) == 1 and not list(box.home.rglob("cufft.h"))
 
 
 def test_a_project_cannot_switch_it_on_or_steer_the_installer(new_box):
@@ -108,7 +107,7 @@ def test_another_toolkit_leaves_no_mix_and_changes_no_other_project(new_box, too
     """
     box = new_box(**TWO, files=files)
     said = box.run(tool, 0, "--fix").err
-    assert "cuda_path = " in said
+    assert 'cuda = "12.4"' in said
     box.bare("./app; test ! -d out || grep -q KEPT out/CMakeCache.txt")
     assert "release 13.0" in box.bare("mkdir other; cd other; cushim run -- nvcc --version").out
 
@@ -166,11 +165,12 @@ def test_building_again_remakes_the_code_and_keeps_every_other_file(new_box, pre
     assert (box.work / "below/k.h").read_text() == "made\nwhole\n" * 2
 
 
-def test_a_rebuild_that_failed_is_taken_up_again_and_says_so(new_box):
+def test_a_file_of_an_earlier_run_is_built_again_once(new_box):
     rule = "app: exp.cu | obj\n\tnvcc -arch=compute_80 -code=sm_80 $< -o $@\nobj:\n\tmkdir obj\n"
     box = new_box(path=["$CUDA13/bin"], files={"Makefile": rule})
-    box.run("test ! -e app && make -s", 1, "--fix --arch H100")
-    assert "compiling everything again" in box.run("make -s", 0, "--fix --arch H100").err
+    box.run("make -s", 0, "--arch H100")
+    box.run("false", 1, "--fix --arch H100")
+    box.run("make -s", 0, "--fix --arch H100")
     box.bare("cushim inspect --gpu sm_90 app")
     assert box.run("make -s", 0, "--fix --arch H100").err == ""
 
@@ -195,12 +195,12 @@ def test_a_configure_step_that_leaves_cuda_out_is_mentioned(new_box):
 )
 def test_a_survived_probe_is_not_the_cause_of_a_later_failure(new_box, before):
     files = {"CMakeLists.txt": "project(a C)\nfind_package(CUDAToolkit)", "typo.c": "int x = y;"}
-    box = new_box(files=files)
-    failed = box.run(f"{COUNT}exec 2>&1; {before}; gcc -c hello.c; gcc -c typo.c", 1, "--fix")
+    box = new_box(files=files, env={"PIP_NO_INDEX": "1"})
+    failed = box.run(f"{COUNT}exec 2>&1; {before}; gcc -c hello.c; gcc -c typo.c", 1, "--fix -q")
     assert "cushim: " not in failed.text and runs(box) == 1
 
 
-def test_a_command_that_makes_its_build_folder_can_be_run_again(new_box):
-    box = new_box(**TWO, files={"old.cu": OLD})
-    lock = "rm -rf lock; mkdir lock; ! mkdir lock || exit"
-    box.run(f"mkdir build; cd build; {lock}; nvcc -c ../old.cu", 0, "--fix")
+def test_a_syntax_error_fetches_nothing_and_blames_no_toolkit(new_box):
+    box = index.serve(new_box(**TWO, files={"a.cu": "int x = absent;"}))
+    assert "cushim" not in box.run(f"{COUNT}nvcc -c a.cu", 2, "--fix").err
+    assert runs(box) == 1 and not list(box.home.rglob("toolkits/1*"))

@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 import tomli
 
+from cushim.base.cure import either
 from cushim.diagnosis import catalogue
 from cushim.diagnosis.checks import CHECKS
 from cushim.diagnosis.failed_build import FailedBuild
@@ -57,7 +58,8 @@ def label(sample):
 
 
 def test_every_record_has_a_sample_and_a_near_miss():
-    assert {fault.name for fault in FAULTS} == {one["fault"] for one in SAMPLES if "near" in one}
+    with_symptoms = {fault.name for fault in FAULTS if fault.symptom}
+    assert with_symptoms == {one["fault"] for one in SAMPLES if "near" in one}
     assert {sample["origin"] for sample in (*SAMPLES, *SILENT)} == {"printed", "reported"}
     assert {fault.check for fault in FAULTS} - {""} == set(CHECKS)
 
@@ -70,9 +72,9 @@ def test_a_sample_gets_its_diagnosis_and_no_other_and_a_close_output_does_not(fa
 @pytest.mark.parametrize("sample", SAMPLES, ids=label)
 def test_a_diagnosis_does_not_contradict_itself(sample):
     [found] = diagnosed(sample["output"], sample.get("env", ()))
-    said = found.as_data()
-    assert said["cure"] and not re.search(r"(?<!\$)\{\w+\}", said["cause"] + said["cure"])
-    assert "--adapt" not in said["cure"] or said["handling"] in ("opt-in", "repaired")
+    cures = either(found.cures)
+    assert cures and not re.search(r"(?<!\$)\{\w+\}", found.cause + cures)
+    assert "run --adapt" not in cures or found.handling in ("opt-in", "repaired")
 
 
 @pytest.mark.parametrize("sample", SILENT, ids=label)

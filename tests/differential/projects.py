@@ -121,6 +121,33 @@ LINKS = (
     "g++ main.o kernel.o -L{root}/lib64 -lcudart_static -ldl -lrt -lpthread -o app",
     "g++ main.o kernel.o -L{root}/lib64 -Wl,-rpath,{root}/lib64 -lcudart -o app",
 )
+# Builds whose last source needs CUDA 12, and which also make a file that must be made only once.
+_RULES = """\
+app: settings.txt main.o kernel.o late.o
+\tnvcc main.o kernel.o late.o -o app
+settings.txt:
+\tdate +%N >$@
+main.o: main.cpp
+\tnvcc -c $<
+%.o: %.cu
+\tnvcc -c $<
+"""
+_LISTS = """\
+cmake_minimum_required(VERSION 3.25)
+project(app CXX CUDA)
+find_package(CUDAToolkit REQUIRED)
+if(NOT EXISTS ${CMAKE_SOURCE_DIR}/settings.txt)
+  file(WRITE ${CMAKE_SOURCE_DIR}/settings.txt mine)
+endif()
+add_executable(app main.cpp kernel.cu late.cu)
+target_link_libraries(app CUDA::cudart_static)
+"""
+WITH_SIDE_EFFECTS = (
+    ("make -s", {"Makefile": _RULES}),
+    ("make -s -k -j2", {"Makefile": _RULES}),
+    ("cmake -B out && cmake --build out && cp out/app .", {"CMakeLists.txt": _LISTS}),
+    ("cmake -B out -GNinja && ninja -C out && cp out/app .", {"CMakeLists.txt": _LISTS}),
+)
 
 
 class Project(NamedTuple):
@@ -150,9 +177,7 @@ def project(seed):
 
     runs = pick((*[(True,)] * 5, (True, True), (False, True), (True, False)))
     flags = ("", pick(("--adapt", f"--adapt --arch {TARGET}")), f"--narrow --arch {TARGET}")
-    if "-DCMAKE_CUDA_COMPILER=" in command and runs == (True, False):
-        # The manual's exception: with a shim on record, a bare cmake would empty the cache.
-        flags = tuple(f"{one} --disable cmake-compiler" for one in flags)
+    flags = (flags[0], pick((flags[1], "--fix")), flags[2])
     whole = {name: filled(text) for name, text in {**files, **more}.items()}
     return Project(machine, whole, filled(command), flags, runs)
 

@@ -2,12 +2,13 @@
 
     DIFFERENTIAL_PROJECTS=170 pytest -n auto tests/differential/test_whole_builds.py
 
-Each project is built plain, with --adapt and with --narrow.
+Each project is built plain, with --adapt or --fix, and with --narrow.
 Compared are the status and output of each run, the toolkit that the program says it was made with,
 and its machine code. A project that fails bare is replaced by the next of that seed's series.
 """
 
 import os
+import random
 import re
 
 import pytest
@@ -32,10 +33,22 @@ def observed(box, project, flags):
         said += [done.status, re.sub(_VARYING, "", done.text)]
         if flags is None and done.status:
             return None
+    untouched = own_files(box, project)
     program = box.bare(f"(mkdir code; cd code; {_CODE}); ./app", None)
     if flags is None and program.status:
         return None
-    return {"runs": said, "program": program, "code": machine_code(box.work / "code")}
+    return {
+        "runs": said,
+        "program": program,
+        "code": machine_code(box.work / "code"),
+        "files": untouched,
+    }
+
+
+def own_files(box, project):
+    """Each with its date, but for the source that a second run touches."""
+    paths = (box.work / name for name in project.files if name != "kernel.cu")
+    return {path.name: (path.read_bytes(), path.stat().st_mtime_ns) for path in paths}
 
 
 def machine_code(folder):
@@ -90,3 +103,19 @@ def test_a_difference_is_seen(new_box, flags, what):
     command = f"nvcc {projects.GPUS[4][0]} kernel.cu main.cpp -o app"
     project = projects.Project(machine, files, command, [flags], [True])
     assert (flags, what) in differences(new_box(), project)
+
+
+@pytest.mark.parametrize("seed", SEEDS[::3])
+def test_a_change_of_toolkit_touches_only_what_compilers_made(new_box, seed):
+    pick = random.Random(seed).choice
+    command, files = pick(projects.WITH_SIDE_EFFECTS)
+    files = {**projects.project(seed).files, **files, "notes.txt": "mine"}
+    files["late.cu"] = "int late() { return cudaDeviceProp{}.cooperativeMultiDeviceLaunch; }"
+    box = new_box(path=["$CUDA13/bin"], usr_local={"cuda-12.4": "$CUDA12"}, files=files)
+    box.write("kernel.cu", projects.KERNEL.format(stand_in="", use="0"))
+    pick((box.bare, box.run))(command, None)
+    kept = [*files, "settings.txt"]
+    before = own_files(box, projects.Project({}, kept, "", (), ()))
+    box.run(command, 0, f"--fix {pick(('', '--arch sm_80'))}")
+    assert own_files(box, projects.Project({}, kept, "", (), ())) == before
+    assert "nvcc 12, headers 12040" in box.bare("./app").out

@@ -12,14 +12,14 @@ from cushim.binary.elf import MACHINES
 from cushim.call.call import Call
 from cushim.cuda.markers import MACHINE
 from cushim.machine import gpu, python
-from cushim.settings.load import Settings
+from cushim.settings.load import VARIABLES, Level, Settings, Source
 from cushim.toolkit import discover
 from cushim.toolkit.layout import toolkit_at
 
 GPUS = {"11": "35 50 52 70 80 86", "12": "50 52 70 80 86 90 90a 101", "13": "75 80 86 90 110 120"}
 PARTS = """bin/nvcc bin/nvcc.profile bin/ptxas bin/fatbinary bin/nvlink include/cuda_runtime.h
     lib64/libcudart_static.a nvvm/libdevice/libdevice.10.bc"""
-ORIGINS = {"arch": "CUSHIM_ARCH", "cuda_path": "CUSHIM_CUDA_PATH"}
+ORIGINS = {key: Source(Level.VARIABLE, VARIABLES[key]) for key in ("arch", "cuda", "cuda_path")}
 
 
 class StandIn(Context):
@@ -33,6 +33,9 @@ class StandIn(Context):
         later = StandIn(self.world, super().changed(changes).env)
         later._known = self._known
         return later
+
+    def afresh(self):
+        return StandIn(self.world, self.env)
 
     def run(self, argv, env=None, timeout=None, stdin=""):
         self.world.ran.append(list(argv))
@@ -85,7 +88,7 @@ class World:
         self.write(f"{folder}/utils/cpp_extension.py", f"supported_arches = {knows.split()}")
 
     def settings(self, **values):
-        return Settings(origins=ORIGINS, **values)
+        return Settings(origins={key: ORIGINS[key] for key in ORIGINS if key in values}, **values)
 
     def call(self, line, **settings):
         """The first word is a tool in bin, or its path from the root. `~` is the root."""

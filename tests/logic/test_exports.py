@@ -2,7 +2,7 @@
 
 import pytest
 
-from cushim.environment.shim_folder import Shims
+from cushim.environment.shim_folder import ShimFolder
 from cushim.environment.toolkit_variables import toolkit_variables
 from cushim.environment.torch import ARCH_LIST, brings_nvcc, torch_variables
 
@@ -12,16 +12,14 @@ NO_OFFER = {"rules": {"offer-nvcc": False}}
 
 
 def shims_for(world, toolkit):
-    return Shims(
+    return ShimFolder(
         f"{world.root}/shims", {"nvcc": None} if toolkit and toolkit.tool("nvcc") else {}, toolkit
     )
 
 
-def exported(world, toolkit, toolkit_is_forced=False, **settings):
+def exported(world, toolkit, **settings):
     shims = shims_for(world, toolkit)
-    return dict(
-        toolkit_variables(world.ctx, world.settings(**settings), shims, toolkit_is_forced, ["make"])
-    )
+    return dict(toolkit_variables(world.ctx, world.settings(**settings), shims, ["make"]))
 
 
 @pytest.mark.parametrize(
@@ -30,10 +28,10 @@ def exported(world, toolkit, toolkit_is_forced=False, **settings):
         ("", {}, ""),
         ("", {"cuda_path": "chosen"}, ALL),
         ("", {"cuda_path": "chosen", **NO_OFFER}, ""),
-        ("CUDACXX CUDA_HOME CUDA_ROOT", {"cuda_path": "chosen"}, "CUDA_PATH"),
+        ("CUDACXX CUDA_HOME CUDA_ROOT", {}, ""),
         (
             "CUDA_HOME CUDA_ROOT",
-            {"cuda_path": "chosen", "toolkit_is_forced": True},
+            {"cuda_path": "chosen"},
             f"{ALL} CUDA_ROOT",
         ),
     ],
@@ -129,7 +127,7 @@ def test_pytorch_is_led_away_from_an_nvcc_that_it_refuses(
 ):
     world.torch(torch)
     world.env.update(env)
-    shims = Shims(world.toolkit(on_path).root, {}, world.toolkit("12.4"))
+    shims = ShimFolder(world.toolkit(on_path).root, {}, world.toolkit("12.4"))
     found = dict(torch_variables(world.ctx, world.settings(), shims, command.split()))
     assert ("CUDA_HOME" in found) == moved
 
@@ -165,9 +163,9 @@ def test_pytorch_is_told_nothing_without_an_nvcc(world):
 def test_a_setup_py_and_a_pytorch_that_lists_no_gpus(world):
     world.torch("12.8", knows="")
     world.write("setup.py")
-    shims = Shims(world.toolkit("13.0").root, {}, world.toolkit("12.4"))
+    shims = ShimFolder(world.toolkit("13.0").root, {}, world.toolkit("12.4"))
     found = dict(torch_variables(world.ctx, world.settings(), shims, ["make"]))
-    assert found == {ARCH_LIST: "5.0;7.0;8.0;9.0;10.1+PTX", "CUDA_HOME": f"{shims.root}/cuda"}
+    assert found == {ARCH_LIST: "7.0;8.0;9.0;10.1+PTX", "CUDA_HOME": f"{shims.root}/cuda"}
 
 
 def test_a_suffix_that_pytorch_does_not_know_gets_the_plain_ptx(world):

@@ -117,7 +117,7 @@ def test_switches(planned, when, settings, acts):
 
 def test_a_distrusted_config_is_noted_only_beside_something_else(planned):
     for rules, notes in (([], 0), ([rule(FIX)], 1), ([rule(WHY)], 2)):
-        assert len(planned(*rules, distrusted=("/config",)).notes) == notes
+        assert len(planned(*rules, ignored=("/config is ignored",)).notes) == notes
 
 
 @pytest.mark.parametrize(

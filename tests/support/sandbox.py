@@ -47,6 +47,8 @@ class Result(NamedTuple):
 class Sandbox:
     """Scripts run under `bash -e` in a copy of the cases' sources, with only `self.env` set."""
 
+    may_download = False
+
     def __init__(self, base):
         self.base, self.work, self.home = base, base / "work", base / "home"
         self.log = base / "log.jsonl"
@@ -75,6 +77,8 @@ class Sandbox:
         if "glibc" in more:
             self.mounts += self.expand(f"\nmount --bind {more['glibc']}/include /usr/include")
         if more.get("downloads"):
+            if not self.may_download:
+                pytest.skip("it downloads: pass --downloads")
             self.env |= {name: to for name, to in _STARTED.items() if re.match(_FOR_INDEXES, name)}
             self.env["PIP_CACHE_DIR"] = str(toolchains.ROOT / "downloads")
         for name, text in dict(files).items():

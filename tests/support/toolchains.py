@@ -10,7 +10,10 @@ ROOT = Path(os.environ.get("CUSHIM_TOOLCHAINS", Path.home() / ".cache/cushim-too
 
 
 def _wheels(venv):
-    return next(ROOT.glob(f"{venv}/lib/*/site-packages/nvidia/cu13"), ROOT / venv / "absent")
+    return next(
+        ROOT.glob(f"{venv}/lib/*/site-packages/nvidia/cu13"),
+        ROOT / venv / f"{venv}'s nvidia folder",
+    )
 
 
 # Scripts know these as variables. cushim itself never reads them.

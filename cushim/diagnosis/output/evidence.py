@@ -134,7 +134,7 @@ def was_outlived(text: str, end: int) -> bool:
 
 def _is_command(line: str) -> bool:
     # Parallel jobs can leave one's error at the end of another's command.
-    return bool(_COMMAND.match(line)) and not re.search(r" (error|fatal) ?: ", line)
+    return bool(_COMMAND.match(line)) and not re.search(r" (error|fatal) ?: |-Fatal-", line)
 
 
 def _complaints(lines: list[str]) -> Iterator[str]:

@@ -1,0 +1,109 @@
+"""Forms that CUDA removed, on real compilers. `--keep-programs` saves the programs for a GPU."""
+
+import json
+
+import pytest
+
+from cushim.overlay.compat.edits import edited
+
+MARKER = "typedef int cushim_textures_for_cuda;"
+REFERENCE = "texture<float> row;\n__global__ void k(float *x) { *x = tex1Dfetch(row, 0); }\n"
+
+
+@pytest.mark.parametrize("toolkit", ["CUDA12", "CUDA13"])
+def test_every_form_of_reference_compiles(new_box, toolkit, keep):
+    box = new_box(path=[f"${toolkit}/bin"])
+    build = "nvcc -arch=sm_90 -Werror all-warnings -MD -MF app.d references.cu -o app"
+    assert "texture is not a template" in box.bare(f"! {build}").err
+    assert box.run(build, flags="--adapt").err == ""
+    assert "references.cuh" in (box.work / "app.d").read_text()
+    assert len(box.bare("./app").out.split()) >= 30
+    assert "cudaTextureObject_t" in box.bare("cushim report").out
+    keep(box.work / "app", f"references/{toolkit}")
+
+
+def test_an_error_beside_a_reference_keeps_its_line(new_box):
+    box = new_box(path=["$CUDA13/bin"], files={"a.cu": f"{REFERENCE}int x = absent;"})
+    assert 'a.cu(3): error: identifier "absent"' in box.run("nvcc -c a.cu", 1, "--adapt").err
+
+
+def test_c_binds_a_reference_through_its_pointer(new_box):
+    source = """#include <cuda_runtime_api.h>
+        int bind(const struct textureReference *to, void *at) {
+            return cudaBindTexture(0, to, at, &to->channelDesc, 4);
+        }"""
+    box = new_box(path=["$CUDA13/bin"], files={"a.c": source})
+    box.run("gcc -Wall -Werror -I$CUDA13/include -c a.c", flags="--adapt")
+    assert box.rules() == {"removed-aliases"}
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "struct A { int texture; static texture<int> member; };",
+        "void f(texture<int> a, texture<int> b);",
+        "void f() { texture<int> local; }",
+        "texture<int> get();",
+        'const char *a = "; texture<int> b;";',
+    ],
+)
+def test_only_a_variable_outside_classes_is_a_reference(text):
+    assert edited(MARKER + text, ["references"]) == MARKER + text
+
+
+@pytest.mark.parametrize(
+    ("toolkit", "options", "rules"),
+    [
+        ("CUDA129", "-arch=sm_90", {"warp-in-step"}),
+        ("CUDA129", "-arch=sm_35 -DONLY_VOLATILE", {"warp-in-step", "drop-unsupported-gpus"}),
+        ("CUDA129", "-arch=sm_90 -DONLY_VOLATILE", set()),
+        ("CUDA13", "-arch=sm_90 -DONLY_VOLATILE", set()),
+    ],
+)
+def test_a_warp_is_kept_in_step_where_the_source_counts_on_it(new_box, toolkit, options, rules):
+    box = new_box(path=[f"${toolkit}/bin"])
+    box.run(f"nvcc -w {options} warps.cu -o app", flags="--adapt --arch H100")
+    [file] = json.loads(box.bare("cushim inspect --json --gpu H100 app").out)["files"]
+    assert box.rules() == rules and (file["ptx"] != ["sm_90"]) == bool(rules)
+
+
+def test_cuda_13_does_not_build_what_it_cannot_keep_in_step(new_box):
+    box = new_box(path=["$CUDA13/bin"])
+    said = box.run("nvcc -arch=sm_35 -DONLY_VOLATILE warps.cu", 1, "--adapt --arch H100").err
+    assert "cannot keep in step" in said and "cushim install 12.9" in said
+
+
+@pytest.mark.parametrize(("use", "status"), [("", 0), ("thrust::device_vector<int> *on_gpu;", 1)])
+def test_an_old_cub_builds_unless_thrust_is_used_too(new_box, use, status):
+    cub = """#define CUB_NS_PREFIX
+        #define CUB_NS_POSTFIX
+        #include <thrust/iterator/iterator_facade.h>
+        namespace cub { struct Counter {}; }"""
+    files = {"third/cub/cub.cuh": cub, "a.cu": f'#include "third/cub/cub.cuh"\n{REFERENCE}{use}'}
+    box = new_box(path=["$CUDA13/bin"], files=files)
+    assert bool(box.run("nvcc -c a.cu", None, "--adapt").status) == status
+    assert ("bundled-cub" in box.rules()) == (not status)
+
+
+@pytest.mark.parametrize(("call", "status"), [("0", 0), ("nvtxRangePop()", 1)])
+def test_nvtx_2_is_dropped_only_if_nothing_calls_it(new_box, call, status):
+    source = f"int nvtxRangePop(void); int main(void) {{ return {call}; }}"
+    box = new_box(path=["$CUDA13/bin"], files={"a.c": source}, setup="gcc -c a.c")
+    box.run("nvcc a.o -lnvToolsExt", status, "--adapt")
+    assert ("nvtx-2" in box.rules()) == (not status)
+
+
+@pytest.mark.parametrize(
+    ("command", "source"),
+    [
+        ("nvcc -arch=sm_90a", '__global__ void k() { asm("tcgen05.fence::before_thread_sync;"); }'),
+        ("clang++-19 -g --offload-arch=sm_90", "int x = absent;"),
+        ("clang++-16 --offload-arch=sm_80", "__noinline__ int x = ;"),
+        ("nvcc -x c++", "int x = threadIdx.x;"),
+    ],
+    ids=["generic-ptx", "device-debug-info", "noinline-macro", "host-thrust"],
+)
+def test_a_fault_of_the_source_is_not_taken_for_the_compilers(new_box, command, source):
+    box = new_box(path=["$CUDA12/bin"], files={"a.cu": source})
+    assert box.run(f"{command} -c a.cu", None, "--adapt").status
+    assert not box.rules() & {"device-debug-info", "noinline-macro", "host-thrust"}
