@@ -122,14 +122,14 @@ def parse(dialect: Dialect, argv: Sequence[str], environ: Mapping[str, str]) -> 
             take(split_words(environ[variable], nvcc=True), (), variable)
 
     take_variable(NVCC_VARIABLES[0])
-    at = 0
-    while at < len(argv):
-        paths, width = expander.reference(argv, at) if argv[at][:1] in "@-" else ((), 1)
+    position = 0
+    while position < len(argv):
+        paths, width = expander.reference(argv, position) if argv[position][:1] in "@-" else ((), 1)
         if paths:
-            take(argv[at : at + width], argv[at : at + width])
+            take(argv[position : position + width], argv[position : position + width])
         else:
-            words.append(argv[at])
-        at += width
+            words.append(argv[position])
+        position += width
     take_variable(NVCC_VARIABLES[1])
 
     args = _with_languages(dialect, list(_args(dialect, words)))
@@ -141,39 +141,41 @@ def parse(dialect: Dialect, argv: Sequence[str], environ: Mapping[str, str]) -> 
 
 
 def _args(dialect: Dialect, words: list[str]) -> Iterator[Arg]:
-    at, only_inputs = 0, False
-    while at < len(words):
-        word = words[at]
+    position, only_inputs = 0, False
+    while position < len(words):
+        word = words[position]
         if word[:1] == "-" and word != "-" and not only_inputs:
-            arg = _option(dialect, words, at)
+            arg = _option(dialect, words, position)
             only_inputs = word == "--" and dialect is GNU_DIALECT
         elif dialect is PGI_DIALECT and "=" in word and word.partition("=")[0].isupper():
-            arg = Arg(word.partition("=")[0], word.partition("=")[2], at, at + 1)  # CUDA_HOME=/x
+            arg = Arg(
+                word.partition("=")[0], word.partition("=")[2], position, position + 1
+            )  # CUDA_HOME=/x
         else:
             _, dot, suffix = word.rpartition(".")
-            arg = Arg("", word, at, at + 1, _BY_SUFFIX.get(dot and suffix, ""))
+            arg = Arg("", word, position, position + 1, _BY_SUFFIX.get(dot and suffix, ""))
         yield arg
-        at = arg.end
+        position = arg.end
 
 
-def _option(dialect: Dialect, words: list[str], at: int) -> Arg:
-    word = words[at]
-    following = words[at + 1] if at + 1 < len(words) else None
+def _option(dialect: Dialect, words: list[str], position: int) -> Arg:
+    word = words[position]
+    following = words[position + 1] if position + 1 < len(words) else None
     head, equals, value = word.partition("=")
     name = dialect.aliases.get(head, head)
     if dialect is NVCC_DIALECT and name.startswith("--"):
         name = name[1:]  # Most of nvcc's long options are the short ones with another dash.
     if following is not None:
         if word.startswith(dialect.prefixes):
-            return Arg(word, following, at, at + 2)
+            return Arg(word, following, position, position + 2)
         known_value = following.startswith(dialect.optional.get(name, ())) and "." not in following
         if not equals and (name in dialect.having(VALUE) or known_value):
-            return Arg(name, following, at, at + 2)
+            return Arg(name, following, position, position + 2)
     if name == head and name not in dialect.having(VALUE) and name not in dialect.having(FLAG):
         for prefix in dialect.joined:
             if word.startswith(prefix):
-                return Arg(prefix, word[len(prefix) :], at, at + 1)
-    return Arg(name, value, at, at + 1)
+                return Arg(prefix, word[len(prefix) :], position, position + 1)
+    return Arg(name, value, position, position + 1)
 
 
 def _with_languages(dialect: Dialect, args: list[Arg]) -> tuple[Arg, ...]:

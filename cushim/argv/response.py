@@ -26,28 +26,28 @@ class Expander:
         self.bytes_left = MAX_BYTES
         self.files_left = MAX_FILES
 
-    def reference(self, words: Sequence[str], at: int) -> tuple[list[str], int]:
+    def reference(self, words: Sequence[str], position: int) -> tuple[list[str], int]:
         """The files that words[at] refers to, and how many words that reference takes."""
-        word = words[at]
+        word = words[position]
         if not self.nvcc:
             return ([word[1:]] if word[:1] == "@" and word[1:] else []), 1
         option, equals, value = word.partition("=")
-        if option not in NVCC_OPTIONS or not (equals or at + 1 < len(words)):
+        if option not in NVCC_OPTIONS or not (equals or position + 1 < len(words)):
             return [], 1
-        return (value.split(","), 1) if equals else (words[at + 1].split(","), 2)
+        return (value.split(","), 1) if equals else (words[position + 1].split(","), 2)
 
     def expand(self, words: Sequence[str], depth: int = 0) -> list[str]:
         expanded: list[str] = []
-        at = 0
-        while at < len(words):
-            paths, width = self.reference(words, at)
+        position = 0
+        while position < len(words):
+            paths, width = self.reference(words, position)
             if not paths:
-                expanded.append(words[at])
+                expanded.append(words[position])
             for path in paths:
                 if depth == MAX_DEPTH:
                     raise Uninspectable(f"{path} nests response files more than {MAX_DEPTH} deep")
                 expanded += self.expand(split_words(self._read(path), self.nvcc), depth + 1)
-            at += width
+            position += width
         return expanded
 
     def _read(self, path: str) -> str:

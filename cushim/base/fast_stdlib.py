@@ -68,7 +68,7 @@ else:
         def __new__(cls, name, bases, body):
             fields = tuple(body["__annotations__"])
             defaults = {field: body[field] for field in fields if field in body}
-            getters = {field: _tuplegetter(at, None) for at, field in enumerate(fields)}
+            getters = {field: _tuplegetter(index, None) for index, field in enumerate(fields)}
             made = {"__slots__": (), "_fields": fields, "_field_defaults": defaults}
             return type(name, (_Record,), {**body, **getters, **made})
 

@@ -68,7 +68,7 @@ def in_data_folder(ctx: Context, path: str) -> bool:
     inside = os.path.realpath(own_folder(ctx, "data")) + "/"
     parts = path.split("/") if path.startswith("/") else []
     on_the_way = ("/".join(parts[:depth]) for depth in range(len(parts), 1, -1))
-    return any(f"{os.path.realpath(at)}/".startswith(inside) for at in on_the_way)
+    return any(f"{os.path.realpath(folder)}/".startswith(inside) for folder in on_the_way)
 
 
 def without_spaces(ctx: Context, folder: str) -> str:

@@ -63,8 +63,8 @@ class Archive:
         table, width = self._index
         count = int.from_bytes(table.read(0, width), "big")
         done, rest = 0, ""
-        for at in range(table.part(width, count * width).size + width, table.size, CHUNK):
-            text = rest + table.read(at, min(CHUNK, table.size - at)).decode("latin-1")
+        for offset in range(table.part(width, count * width).size + width, table.size, CHUNK):
+            text = rest + table.read(offset, min(CHUNK, table.size - offset)).decode("latin-1")
             *names, rest = text.split("\0")
             if len(rest) > CHUNK:
                 raise Damaged("a name has no end")

@@ -30,7 +30,7 @@ _ZSTD_DRIVER, _CONCATENATED_DRIVER = (12, 4), (13, 5)
 FATBIN_MAGIC = (0xBA55ED50).to_bytes(4, "little")
 
 
-class Entry(NamedTuple):
+class FatbinEntry(NamedTuple):
     """One image of a fatbin, or several that were packed together."""
 
     header: Region
@@ -51,34 +51,36 @@ def images(elf: Elf) -> tuple[Image, ...]:
     return tuple(found) if any(image.gpu or image.carrier != SYCL for image in found) else ()
 
 
-def fatbins(section: Region) -> Iterator[list[Entry]]:
+def fatbins(section: Region) -> Iterator[list[FatbinEntry]]:
     """The entries of each fatbin. There is one fatbin for each source file."""
-    at = end = 0
-    entries: list[Entry] = []
+    offset = end = 0
+    entries: list[FatbinEntry] = []
     for _ in range(_MAX_IMAGES):
-        if at >= end:
+        if offset >= end:
             if entries:
                 yield entries
-            if at + _CONTAINER.size > section.size:
+            if offset + _CONTAINER.size > section.size:
                 return
             entries = []
-            magic, header, size = _CONTAINER.unpack(section.read(at, _CONTAINER.size))
+            magic, header, size = _CONTAINER.unpack(section.read(offset, _CONTAINER.size))
             if magic == bytes(4):
-                at += 8
+                offset += 8
             elif magic == FATBIN_MAGIC and header >= _CONTAINER.size:
-                at, end = at + header, at + header + size
+                offset, end = offset + header, offset + header + size
             else:
                 raise Damaged("not a fatbin")
             continue
-        header, size = struct.unpack("<4xIQ", section.read(at, 16))
+        header, size = struct.unpack("<4xIQ", section.read(offset, 16))
         if header < _ENTRY.size:
             raise Damaged("a bad fatbin entry")
-        entries.append(Entry(section.part(at, header), section.part(at + header, size)))
-        at += header + size
+        entries.append(
+            FatbinEntry(section.part(offset, header), section.part(offset + header, size))
+        )
+        offset += header + size
     raise Damaged("too many fatbin entries")
 
 
-def fatbin_images(entries: Iterable[Entry], carrier: str) -> Iterator[Image]:
+def fatbin_images(entries: Iterable[FatbinEntry], carrier: str) -> Iterator[Image]:
     for header, _ in entries:
         parts = [header.head(_ENTRY.size)]
         is_concatenated = _ENTRY.unpack(parts[0])[0] == _CONCATENATED and header.size >= 72
@@ -101,13 +103,13 @@ def fatbin_images(entries: Iterable[Entry], carrier: str) -> Iterator[Image]:
             )
 
 
-def size_of(entry: Entry) -> int:
+def size_of(entry: FatbinEntry) -> int:
     """Of its code, unpacked."""
     is_packed = _ENTRY.unpack(entry.header.head(_ENTRY.size))[1] and entry.header.size >= 64
     return int.from_bytes(entry.header.read(56, 8), "little") if is_packed else entry.payload.size
 
 
-def starts_of(entry: Entry, limit: int) -> Iterable[bytes]:
+def starts_of(entry: FatbinEntry, limit: int) -> Iterable[bytes]:
     """Ever longer starts of its code, unpacked, up to about `limit` bytes."""
     _, packed, _, _, _, flags = _ENTRY.unpack(entry.header.head(_ENTRY.size))
     start = entry.payload.head(min(packed or limit, limit))
@@ -115,7 +117,7 @@ def starts_of(entry: Entry, limit: int) -> Iterable[bytes]:
     return unpack(start, limit) if packed else [start]
 
 
-def fatbin_release(entries: Iterable[Entry]) -> tuple[int, ...]:
+def fatbin_release(entries: Iterable[FatbinEntry]) -> tuple[int, ...]:
     """The very CUDA that assembled the first cubin. Empty if it does not show."""
     for entry in entries:
         if _ENTRY.unpack(entry.header.head(_ENTRY.size))[0] in (_CUBIN, _CONCATENATED):
@@ -125,7 +127,9 @@ def fatbin_release(entries: Iterable[Entry]) -> tuple[int, ...]:
 
 def stated_release(elf: Elf) -> tuple[int, ...]:
     sections = (section for _, section in elf.sections(tuple(FATBIN_SECTIONS)))
-    return fatbin_release(entry for one in sections for fatbin in fatbins(one) for entry in fatbin)
+    return fatbin_release(
+        entry for section in sections for fatbin in fatbins(section) for entry in fatbin
+    )
 
 
 def cubin_release(starts: Iterable[bytes]) -> tuple[int, ...]:
@@ -140,15 +144,15 @@ def cubin_release(starts: Iterable[bytes]) -> tuple[int, ...]:
 
 
 def offload_images(section: Region) -> Iterator[Image]:
-    at = 0
+    offset = 0
     for _ in range(_MAX_IMAGES):
-        if at + 32 > section.size:
+        if offset + 32 > section.size:
             return
-        magic, version, size, first, count = struct.unpack("<4sIQQQ", section.read(at, 32))
+        magic, version, size, first, count = struct.unpack("<4sIQQQ", section.read(offset, 32))
         if magic != b"\x10\xff\x10\xad" or size < 32:
             raise Damaged("not an offload image")
-        binary = section.part(at, size)
-        at += size + -size % 8
+        binary = section.part(offset, size)
+        offset += size + -size % 8
         # From LLVM 23, one binary has many entries, and each string has its length beside it.
         count, pair = (min(count, 256), "<QQ8x") if version > 1 else (1, "<QQ")
         for entry in range(first, first + 40 * count, 40):
@@ -165,5 +169,5 @@ def offload_images(section: Region) -> Iterator[Image]:
     raise Damaged("too many offload images")
 
 
-def _c_string(region: Region, at: int) -> str:
-    return region.read(at, min(256, region.size - at)).partition(b"\0")[0].decode("latin-1")
+def _c_string(region: Region, offset: int) -> str:
+    return region.read(offset, min(256, region.size - offset)).partition(b"\0")[0].decode("latin-1")

@@ -57,15 +57,16 @@ class Elf:
         """The sections whose names begin with one of `prefixes`."""
         names = self._strings(self._names)
         return [
-            (_name(names, at), self.region.part(offset, size))
-            for at, kind, offset, size, _ in _SECTION.iter_unpack(self._table)
-            if names.startswith(prefixes, at) and kind != _NOBITS  # As in a file of debug symbols.
+            (_name(names, place), self.region.part(offset, size))
+            for place, kind, offset, size, _ in _SECTION.iter_unpack(self._table)
+            if names.startswith(prefixes, place)
+            and kind != _NOBITS  # As in a file of debug symbols.
         ]
 
     def address_of(self, section: "Region") -> int:
         """Where one of its sections lies in memory."""
-        for at in range(0, len(self._table), _SECTION.size):
-            address, offset, size = struct.unpack_from("<16xQQQ", self._table, at)
+        for place in range(0, len(self._table), _SECTION.size):
+            address, offset, size = struct.unpack_from("<16xQQQ", self._table, place)
             if (self.region.start + offset, size) == (section.start, section.size):
                 return int(address)
         return 0
@@ -76,19 +77,19 @@ class Elf:
         undefined: set[str] = set()
         kind = _DYNSYM if self.kind == SHARED_OBJECT else _SYMTAB
         table, names = self._linked(kind, _SYMBOL.size)
-        for at, info, section in _SYMBOL.iter_unpack(table):
+        for place, info, section in _SYMBOL.iter_unpack(table):
             if section and info >> 4 != _LOCAL:
-                defined.add(_name(names, at))
+                defined.add(_name(names, place))
             elif not section and info >> 4 == _GLOBAL:
-                undefined.add(_name(names, at))
+                undefined.add(_name(names, place))
         return defined, undefined
 
     def dependencies(self) -> tuple[list[str], list[str]]:
         """The libraries that a shared library needs, and its run path."""
         table, names = self._linked(_DYNAMIC, 16)
         entries = list(struct.iter_unpack("<qQ", table))
-        paths = [_name(names, at) for tag, at in entries if tag in (_RPATH, _RUNPATH)]
-        needed = [_name(names, at) for tag, at in entries if tag == _NEEDED]
+        paths = [_name(names, place) for tag, place in entries if tag in (_RPATH, _RUNPATH)]
+        needed = [_name(names, place) for tag, place in entries if tag == _NEEDED]
         return needed, [folder for path in paths for folder in path.split(":")]
 
     def soname(self) -> str:
@@ -120,8 +121,8 @@ class Elf:
         return self.region.read(offset, size).decode("latin-1")
 
 
-def _name(names: str, at: int) -> str:
-    end = names.find("\0", at, at + _MAX_NAME) if at < len(names) else -1
+def _name(names: str, place: int) -> str:
+    end = names.find("\0", place, place + _MAX_NAME) if place < len(names) else -1
     if end < 0:
         raise Damaged("a name has no end")
-    return names[at:end]
+    return names[place:end]

@@ -70,9 +70,9 @@ def _lto_symbols(elf: Elf) -> tuple[set[str], set[str]]:
     undefined: set[str] = set()
     entry = re.compile(_LTO_SYMBOL, re.DOTALL)
     for _, section in elf.sections((".gnu.lto_.symtab",)):
-        table, at = section.whole(), 0
-        while match := entry.match(table, at):
-            name, at = match[1].decode("latin-1"), match.end()
+        table, position = section.whole(), 0
+        while match := entry.match(table, position):
+            name, position = match[1].decode("latin-1"), match.end()
             if match[2] != _LTO_WEAK_UNDEFINED:
                 (undefined if match[2] == _LTO_UNDEFINED else defined).add(name)
     return defined, undefined
@@ -91,10 +91,12 @@ def exported(path: str, wanted: set[str]) -> set[str]:
 
 def made_by(modules: Sequence[Object]) -> tuple[tuple[int, ...], bool]:
     """The oldest CUDA that can have made all of these, and whether it is that very one."""
-    earliest = max((image.release for one in modules for image in one.images), default=())
+    earliest = max((image.release for module in modules for image in module.images), default=())
     stated: tuple[int, ...] = ()
     # Unpacking is slow, so it is spent on those that look newest.
-    newest = sorted(modules, key=lambda one: [image.release for image in one.images], reverse=True)
+    newest = sorted(
+        modules, key=lambda module: [image.release for image in module.images], reverse=True
+    )
     for module in newest[:_MAX_UNPACKED]:
         with suppress(OSError, Damaged), Region.open(*module.place) as region:
             offloaded = (image.release for image in module.images if image.carrier in _PLAIN)

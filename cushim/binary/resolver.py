@@ -53,36 +53,40 @@ class Resolver:
         self.assumed = False  # Was something loaded only because a source may want it?
         self._unknown_seen = False
         self._loaded: set[tuple[str, int]] = set()
-        for group, members in groupby(inputs, lambda one: one.group):
+        for group, members in groupby(inputs, lambda item: item.group):
             run = list(members)
             while True:
                 before = len(self._loaded)
-                for one in run:
-                    self._take(one)
+                for member in run:
+                    self._take(member)
                 if not group or len(self._loaded) == before:
                     break
         self.required -= self.defined
 
-    def _take(self, one: Input) -> None:
-        if one.kind == ARCHIVE:
-            with Region.open(one.path) as region:
-                self._search(Archive(region, one.path), one.whole)
-        elif (one.path, -1) in self._loaded:
+    def _take(self, member: Input) -> None:
+        if member.kind == ARCHIVE:
+            with Region.open(member.path) as region:
+                self._search(Archive(region, member.path), member.whole)
+        elif (member.path, -1) in self._loaded:
             return
-        elif one.kind in (OBJECT, SHARED):
-            module = one.known or read_object(one.path, (one.path, 0, -1))
-            if one.kind == SHARED and one.as_needed and self.undefined.isdisjoint(module.defined):
+        elif member.kind in (OBJECT, SHARED):
+            module = member.known or read_object(member.path, (member.path, 0, -1))
+            if (
+                member.kind == SHARED
+                and member.as_needed
+                and self.undefined.isdisjoint(module.defined)
+            ):
                 if not self._unknown_seen:
                     return
                 self.assumed = True
-            self._load(module, (one.path, -1), shared=one.kind == SHARED)
-        elif one.kind == RUNTIME_LIBRARY:
+            self._load(module, (member.path, -1), shared=member.kind == SHARED)
+        elif member.kind == RUNTIME_LIBRARY:
             wanted = self._unknown_seen or any(map(is_runtime_symbol, self.undefined))
-            if not self.runtime and (wanted or one.whole or not one.as_needed):
-                self.runtime = one
+            if not self.runtime and (wanted or member.whole or not member.as_needed):
+                self.runtime = member
         else:
             self._unknown_seen = True
-            if one.kind == UNKNOWN_CUDA:
+            if member.kind == UNKNOWN_CUDA:
                 self.required.add(ANY_RUNTIME_SYMBOL)
 
     def _search(self, archive: Archive, whole: bool) -> None:

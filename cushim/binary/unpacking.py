@@ -8,22 +8,22 @@ from cushim.base.fast_stdlib import Iterator
 def lz4(block: bytes, limit: int) -> Iterator[bytes]:
     """Ever longer starts of an LZ4 block, so that a reader can stop early."""
     out = bytearray()
-    at, next_stop = 0, 24
+    position, next_stop = 0, 24
 
     def length(start: int) -> int:
-        nonlocal at
+        nonlocal position
         more = 255 if start == 15 else 0
-        while more == 255 and at < len(block):
-            more, at = block[at], at + 1
+        while more == 255 and position < len(block):
+            more, position = block[position], position + 1
             start += more
         return min(start, limit)
 
-    while at < len(block) and len(out) < limit:
-        token, at = block[at], at + 1
+    while position < len(block) and len(out) < limit:
+        token, position = block[position], position + 1
         literals = length(token >> 4)
-        out += block[at : at + literals]
-        at += literals + 2
-        distance = int.from_bytes(block[at - 2 : at], "little")
+        out += block[position : position + literals]
+        position += literals + 2
+        distance = int.from_bytes(block[position - 2 : position], "little")
         if not 0 < distance <= len(out):
             break
         size = length(token & 15) + 4
@@ -46,7 +46,9 @@ def zstd(frame: bytes, limit: int) -> Iterator[bytes]:
     stream = ctypes.c_void_p(library.ZSTD_createDStream())
     spaces = ctypes.create_string_buffer(limit), ctypes.create_string_buffer(frame, len(frame))
     # zstd's buffers are an address, a size and a position.
-    out, source = ((ctypes.c_size_t * 3)(ctypes.addressof(one), len(one), 0) for one in spaces)
+    out, source = (
+        (ctypes.c_size_t * 3)(ctypes.addressof(space), len(space), 0) for space in spaces
+    )
     library.ZSTD_decompressStream(stream, out, source)
     library.ZSTD_freeDStream(stream)
     yield ctypes.string_at(spaces[0], out[2])

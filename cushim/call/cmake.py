@@ -93,8 +93,10 @@ def _presets(source: str, kind: str) -> dict[str, Any]:
     paths = [f"{source}/CMakePresets.json", f"{source}/CMakeUserPresets.json"]
     for path in paths:
         listed = json.loads(read_start(path, _MAX_BYTES).removeprefix("\ufeff") or "{}")
-        presets |= {one["name"]: one for one in listed.get(kind, ())}
-        for name in listed.get("include", ()) if len(paths) < _MAX_INCLUDES else ():
+        presets |= {entry["name"]: entry for entry in listed.get(kind, ())}
+        if len(paths) >= _MAX_INCLUDES:
+            continue
+        for name in listed.get("include", ()):
             name = name.replace("${sourceDir}", os.path.abspath(source))
             paths.append(
                 os.path.join(os.path.dirname(path), name.replace("${hostSystemName}", "Linux"))
@@ -117,9 +119,11 @@ def _preset(source: str, name: str) -> dict[str, Any]:
         own = presets[name]
         parents = own.get("inherits", [])
         layers = [*map(resolved, reversed([parents] if isinstance(parents, str) else parents)), own]
-        merged = {key: to for one in layers for key, to in one.items()}
+        merged = {key: to for entry in layers for key, to in entry.items()}
         for table in ("cacheVariables", "environment"):
-            merged[table] = {key: to for one in layers for key, to in one.get(table, {}).items()}
+            merged[table] = {
+                key: to for entry in layers for key, to in entry.get(table, {}).items()
+            }
         return merged
 
     try:

@@ -17,7 +17,7 @@ _LINE_MARKER = r'# \d+ "(.*)"((?: \d)*)$'
 _DIRECTIVE = r'#\s*(?:define (\w+)|include\s*[<"]([^>"]+))'
 
 
-class Place(NamedTuple):
+class IncludeLine(NamedTuple):
     """An #include of the project's, which the header is to follow. Empty for the very start."""
 
     header: str = ""
@@ -25,7 +25,9 @@ class Place(NamedTuple):
     macro: str = ""  # The last one that the project defines before it.
 
 
-def place_for(call: Call, names: Sequence[str], toolkit_folders: Sequence[str]) -> Place | None:
+def place_for(
+    call: Call, names: Sequence[str], toolkit_folders: Sequence[str]
+) -> IncludeLine | None:
     """The last foreign header before the first use of these names, where older toolkits had it.
 
     None if there is no such place, as when a macro that steers headers follows every include.
@@ -34,7 +36,7 @@ def place_for(call: Call, names: Sequence[str], toolkit_folders: Sequence[str]) 
     text = preprocessed(call)
     if text is None:
         return None
-    place = Place()
+    place = IncludeLine()
     macros: list[str] = []
     later: list[str] = []  # Those that follow `place`.
     for level, line in _own_lines(text, tuple(toolkit_folders)):
@@ -43,7 +45,7 @@ def place_for(call: Call, names: Sequence[str], toolkit_folders: Sequence[str]) 
             later.append(directive[1])
         elif directive:
             macros, later = [*macros, *later], []
-            place = Place(directive[2], level + 1, macros[-1]) if macros else Place()
+            place = IncludeLine(directive[2], level + 1, macros[-1]) if macros else IncludeLine()
         elif use.search(line):
             break
     return None if any(re.fullmatch(_STEERING, name) for name in later) else place
@@ -87,7 +89,7 @@ def _own_lines(text: str, foreign: tuple[str, ...]) -> Iterator[tuple[int, str]]
                 yield level, line
 
 
-def following(place: Place, header: str) -> dict[str, bytes]:
+def following(place: IncludeLine, header: str) -> dict[str, bytes]:
     """A folder for -I, with which `header` is included right after that place."""
     lines = (
         "/* Made by cushim. The header that follows was once implied. */",

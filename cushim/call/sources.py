@@ -72,7 +72,8 @@ def _walk(files: Iterable[str], folders: Sequence[str]) -> Iterator[tuple[str, l
     while pending and len(seen) <= MAX_HEADERS:
         path = pending.pop()
         text, unfound = source_text(path), []
-        for quote, name in re.findall(_INCLUDE, text, re.MULTILINE) if "include" in text else ():
+        includes = re.findall(_INCLUDE, text, re.MULTILINE) if "include" in text else []
+        for quote, name in includes:
             beside = [os.path.dirname(path)] if quote == '"' else []
             if not (header := name and find_in([*beside, *folders], name)):
                 unfound.append(name)
@@ -80,7 +81,7 @@ def _walk(files: Iterable[str], folders: Sequence[str]) -> Iterator[tuple[str, l
                 seen.add(header)
                 pending.append(header)
         yield text, unfound
-    yield "", [""] * bool(pending)
+    yield "", [""] if pending else []
 
 
 def forced_headers(call: Call) -> list[str]:

@@ -8,7 +8,7 @@ import shutil
 from cushim.base.context import Context
 from cushim.base.files import listing
 from cushim.base.folders import CACHES, MAX_AGE, own_folder, prune
-from cushim.cli.command import JSON, Command, Given
+from cushim.cli.command import JSON, Given, Subcommand
 from cushim.cli.output import megabytes, say, say_json
 from cushim.install.store import size_of
 from cushim.machine import processes
@@ -47,4 +47,4 @@ def _delete(path: str) -> None:
         os.unlink(path)
 
 
-COMMAND = Command(main, _HELP, JSON)
+COMMAND = Subcommand(main, _HELP, JSON)

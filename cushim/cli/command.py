@@ -17,7 +17,7 @@ OUTPUT = {"output": Option("FILE", "Write there, and not to stdout", aliases=("-
 TOOLKIT_KEYS = ("arch", "driver", "cuda", "cuda_path")
 
 
-class Command(NamedTuple):
+class Subcommand(NamedTuple):
     main: Callable[[Context, Given], int]
     help: str  # With examples after a line `Examples:`.
     options: Mapping[str, Option] = {}  # One with no help is for cushim's own scripts.
@@ -56,7 +56,7 @@ def flags_of(given: Given) -> Flags:
     return Flags(**{**typed, **joined})
 
 
-def parse(command: Command, words: Sequence[str]) -> Given:
+def parse(command: Subcommand, words: Sequence[str]) -> Given:
     parser = _Parser(prog="cushim", add_help=False, allow_abbrev=False)
     parser.add_argument("--help", "-h", action="store_true")
     for key, option in command.options.items():
@@ -74,7 +74,7 @@ def parse(command: Command, words: Sequence[str]) -> Given:
     return given
 
 
-def split(command: Command, words: Sequence[str]) -> tuple[Sequence[str], Sequence[str] | None]:
+def split(command: Subcommand, words: Sequence[str]) -> tuple[Sequence[str], Sequence[str] | None]:
     """cushim's words, and any that follow them. In `cushim run make -j`, the -j is make's."""
     is_value, spellings = False, command.spellings
     for index, word in enumerate(words):
@@ -93,7 +93,7 @@ def _check_count(arguments: str, count: int) -> None:
         raise Misuse(f"it takes {arguments or 'no arguments'}")
 
 
-def described(name: str, command: Command) -> tuple[list[str], dict[str, list[str]]]:
+def described(name: str, command: Subcommand) -> tuple[list[str], dict[str, list[str]]]:
     """Its text, and the lines under each heading."""
     text, _, examples = command.help.strip().partition("\n\nExamples:\n")
     rows = [

@@ -6,7 +6,7 @@ import os
 
 from cushim.base.context import Context
 from cushim.base.files import same_file
-from cushim.cli.command import OUTPUT, Command, Given, flags_of, options_of_run
+from cushim.cli.command import OUTPUT, Given, Subcommand, flags_of, options_of_run
 from cushim.cli.files import read_input, write_output
 from cushim.cli.output import Failure, warn
 from cushim.editor import database, entries
@@ -39,4 +39,4 @@ def main(ctx: Context, given: Given) -> int:
     return 0
 
 
-COMMAND = Command(main, _HELP, {**OUTPUT, **options_of_run("cuda", "cuda_path")}, "DATABASE")
+COMMAND = Subcommand(main, _HELP, {**OUTPUT, **options_of_run("cuda", "cuda_path")}, "DATABASE")

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from cushim.base.context import Context
-from cushim.cli.command import Command, Given, Misuse, split
+from cushim.cli.command import Given, Misuse, Subcommand, split
 from cushim.cli.names import NAMES, command_named
 from cushim.cli.output import say, say_exactly
 from cushim.cuda import releases
@@ -74,4 +74,4 @@ def _offered(ctx: Context, before: Sequence[str], typed: str) -> Sequence[str]:
     return [*options, "--help"] if typed.startswith("-") else command.offered(ctx)
 
 
-COMMAND = Command(main, _HELP, {"after": Option("", "")}, "[SHELL...]", lambda _: list(_SCRIPTS))
+COMMAND = Subcommand(main, _HELP, {"after": Option("", "")}, "[SHELL...]", lambda _: list(_SCRIPTS))

@@ -9,7 +9,15 @@ from collections.abc import Iterator
 from cushim.base.context import Context
 from cushim.base.files import save
 from cushim.base.text import dotted
-from cushim.cli.command import JSON, TOOLKIT_KEYS, Command, Given, Misuse, flags_of, options_of_run
+from cushim.cli.command import (
+    JSON,
+    TOOLKIT_KEYS,
+    Given,
+    Misuse,
+    Subcommand,
+    flags_of,
+    options_of_run,
+)
 from cushim.cli.output import Failure, heading, say, say_json, table
 from cushim.cuda.releases import driver_for
 from cushim.environment.plan import BuildPlan
@@ -114,4 +122,4 @@ def _shown(settings: Settings, key: str, value: object) -> str:
     return str(value).lower() if isinstance(value, bool) else as_text(value) or "-"
 
 
-COMMAND = Command(main, _HELP, _OPTIONS)
+COMMAND = Subcommand(main, _HELP, _OPTIONS)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from cushim.base.context import Context
 from cushim.base.cure import labelled
-from cushim.cli.command import JSON, Command, Given
+from cushim.cli.command import JSON, Given, Subcommand
 from cushim.cli.files import read_input
 from cushim.cli.output import Failure, heading, say, say_json
 from cushim.diagnosis import fault, matching
@@ -60,4 +60,4 @@ def _show(found: fault.Diagnosis) -> None:
     say(f"  cushim  {_BY_FIX if is_fixed else _HANDLING[found.handling]}", "")
 
 
-COMMAND = Command(main, _HELP, JSON, "[FILE]")
+COMMAND = Subcommand(main, _HELP, JSON, "[FILE]")

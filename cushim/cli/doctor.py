@@ -7,7 +7,7 @@ from typing import Any
 
 from cushim.base.context import Context
 from cushim.base.text import dotted
-from cushim.cli.command import JSON, TOOLKIT_KEYS, Command, Given, flags_of, options_of_run
+from cushim.cli.command import JSON, TOOLKIT_KEYS, Given, Subcommand, flags_of, options_of_run
 from cushim.cli.output import GREEN, RED, heading, say, say_json, table
 from cushim.cli.toolkit import described
 from cushim.diagnosis import doctor
@@ -57,7 +57,7 @@ def main(ctx: Context, given: Given) -> int:
     return 0 if builds else 1
 
 
-def _show_trials(trials: Sequence[doctor.Trial]) -> None:
+def _show_trials(trials: Sequence[doctor.KernelBuild]) -> None:
     heading("A small kernel")
     if not trials:
         say("  no CUDA compiler was found")
@@ -94,4 +94,4 @@ def _show(state: dict[str, Any]) -> None:
     say(*table([(name, tool["origin"], tool["path"]) for name, tool in tools], "  "))
 
 
-COMMAND = Command(main, _HELP, {**options_of_run(*TOOLKIT_KEYS), **JSON})
+COMMAND = Subcommand(main, _HELP, {**options_of_run(*TOOLKIT_KEYS), **JSON})

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 
 from cushim.base.context import Context
-from cushim.cli.command import JSON, TOOLKIT_KEYS, Command, Given, flags_of, options_of_run
+from cushim.cli.command import JSON, TOOLKIT_KEYS, Given, Subcommand, flags_of, options_of_run
 from cushim.cli.output import Failure, say_exactly, say_json
 from cushim.environment import shells, variables
 from cushim.environment.plan import BuildPlan
@@ -50,4 +50,4 @@ def _detected_shell() -> str:
         raise Failure("cannot tell which shell this is: pass --shell") from error
 
 
-COMMAND = Command(main, _HELP, _OPTIONS)
+COMMAND = Subcommand(main, _HELP, _OPTIONS)

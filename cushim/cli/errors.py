@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 
 from cushim.base.context import Context
 from cushim.base.cure import either
-from cushim.cli.command import JSON, Command, Given
+from cushim.cli.command import JSON, Given, Subcommand
 from cushim.cli.output import heading, say, say_json, table, warn
 from cushim.diagnosis import catalogue, matching
 from cushim.diagnosis.failed_build import FailedBuild
@@ -129,4 +129,4 @@ def _offered(ctx: Context) -> list[str]:
     return [fault.name for fault in matching.known_faults(ctx)]
 
 
-COMMAND = Command(main, _HELP, _OPTIONS, "[NAME...]", _offered)
+COMMAND = Subcommand(main, _HELP, _OPTIONS, "[NAME...]", _offered)

@@ -10,7 +10,7 @@ from cushim.base.context import Context
 from cushim.base.files import is_shim_folder
 from cushim.base.text import pasteable
 from cushim.call.call import Call
-from cushim.cli.command import JSON, TOOLKIT_KEYS, Command, Given, flags_of, options_of_run
+from cushim.cli.command import JSON, TOOLKIT_KEYS, Given, Subcommand, flags_of, options_of_run
 from cushim.cli.log import remarks
 from cushim.cli.output import Failure, heading, say_json
 from cushim.environment.plan import BuildPlan
@@ -69,4 +69,4 @@ def _as_shell_code(call: Call, planned: Plan) -> str:
     return " && ".join(map(pasteable, commands))
 
 
-COMMAND = Command(main, _HELP, _OPTIONS, "-- COMPILER ARGUMENTS...")
+COMMAND = Subcommand(main, _HELP, _OPTIONS, "-- COMPILER ARGUMENTS...")

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from cushim.base.context import Context
 from cushim.base.cure import Cure, as_data, labelled
 from cushim.base.text import dotted
-from cushim.cli.command import JSON, Command, Given, flags_of, options_of_run
+from cushim.cli.command import JSON, Given, Subcommand, flags_of, options_of_run
 from cushim.cli.output import BOLD, GREEN, RED, heading, say_json
 from cushim.cuda.gpus import COMPILED_FIRST, RUNS
 from cushim.cuda.releases import driver_for
@@ -128,4 +128,4 @@ def _as_data(plan: BuildPlan, report: Report) -> dict[str, object]:
     }
 
 
-COMMAND = Command(main, _HELP, {**options_of_run("arch", "driver"), **JSON}, "PATH...")
+COMMAND = Subcommand(main, _HELP, {**options_of_run("arch", "driver"), **JSON}, "PATH...")

@@ -7,7 +7,15 @@ import signal
 
 from cushim.base.context import Context
 from cushim.base.text import dotted
-from cushim.cli.command import JSON, TOOLKIT_KEYS, Command, Given, Misuse, flags_of, options_of_run
+from cushim.cli.command import (
+    JSON,
+    TOOLKIT_KEYS,
+    Given,
+    Misuse,
+    Subcommand,
+    flags_of,
+    options_of_run,
+)
 from cushim.cli.output import Failure, heading, megabytes, say, say_json, table, tell, warn
 from cushim.cuda import releases
 from cushim.cuda.components import INSTALLABLE_NAMES
@@ -164,4 +172,4 @@ def _offered(_: Context) -> list[str]:
     return [*INSTALLABLE_NAMES, *(dotted(release.version) for release in releases.INSTALLABLE)]
 
 
-COMMAND = Command(main, _HELP, _OPTIONS, "[VERSION] [NAME...]", _offered)
+COMMAND = Subcommand(main, _HELP, _OPTIONS, "[VERSION] [NAME...]", _offered)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 
 from cushim.base.context import Context
-from cushim.cli.command import OUTPUT, Command, Given, options_of_run
+from cushim.cli.command import OUTPUT, Given, Subcommand, options_of_run
 from cushim.cli.files import read_input, write_output
 from cushim.cli.output import Failure
 from cushim.libdevice import LibdeviceError, link_libdevice
@@ -29,4 +29,4 @@ def main(_: Context, given: Given) -> int:
     return 0
 
 
-COMMAND = Command(main, _HELP, {**OUTPUT, **options_of_run("cuda_path")}, "PTX")
+COMMAND = Subcommand(main, _HELP, {**OUTPUT, **options_of_run("cuda_path")}, "PTX")

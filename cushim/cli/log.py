@@ -10,7 +10,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from cushim.base.context import Context
 from cushim.base.text import counted, pasteable
-from cushim.cli.command import Command, Given, Misuse
+from cushim.cli.command import Given, Misuse, Subcommand
 from cushim.cli.output import GREEN, RED, heading, marked, say_marked, warn
 from cushim.cli.reading import FILTERS, log_files, records
 from cushim.log.write import RUN_NAME, Record
@@ -140,14 +140,15 @@ def remarks(record: Record, full: bool = True) -> Iterator[str]:
         elif record["name"] != RUN_NAME and not name.startswith("CUSHIM_"):
             first, has_more, _ = value.partition(":")
             yield f"  variable: {name}={first}:..." if has_more else f"  variable: {name}={value}"
-    for step in record["steps"] if full else ():
-        yield f"  step: {step['title']}"
-        if step.get("command"):
-            yield f"    $ {pasteable(list(map(str, step['command'])))}"
+    if full:
+        for step in record["steps"]:
+            yield f"  step: {step['title']}"
+            if step.get("command"):
+                yield f"    $ {pasteable(list(map(str, step['command'])))}"
     for note in record["notes"]:
         yield f"  {note['kind']} ({note['rule']}): {note['text']}"
         if full:
             yield from (f"    {line}" for line in str(note.get("traceback", "")).splitlines())
 
 
-COMMAND = Command(main, _HELP, _OPTIONS, "[LOG...]")
+COMMAND = Subcommand(main, _HELP, _OPTIONS, "[LOG...]")

@@ -5,7 +5,7 @@ from __future__ import annotations
 import importlib
 
 from cushim.base.context import Context
-from cushim.cli.command import Command
+from cushim.cli.command import Subcommand
 from cushim.cli.output import Failure, did_you_mean
 from cushim.settings.flags import OPTIONS
 from cushim.settings.load import flag_of
@@ -46,7 +46,7 @@ _OTHER_WORDS = {
 }
 
 
-def command_named(name: str) -> Command:
+def command_named(name: str) -> Subcommand:
     name = _ALIASES.get(name, name)
     if name not in NAMES:
         hint = did_you_mean(name, NAMES)
@@ -55,5 +55,5 @@ def command_named(name: str) -> Command:
         elif Context.current().which(name) or "/" in name or name in map(flag_of, OPTIONS):
             hint = "; to build, put `run` first, as in `cushim run -- make`"
         raise Failure(f"there is no command {name!r}{hint or '; see `cushim --help`'}")
-    command: Command = importlib.import_module(f"cushim.cli.{name.replace('-', '_')}").COMMAND
+    command: Subcommand = importlib.import_module(f"cushim.cli.{name.replace('-', '_')}").COMMAND
     return command

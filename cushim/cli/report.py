@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from cushim.base.context import Context
 from cushim.base.text import counted
-from cushim.cli.command import Command, Given
+from cushim.cli.command import Given, Subcommand
 from cushim.cli.output import Failure, heading, say, say_json, table, warn
 from cushim.cli.reading import FILTERS, log_files, records, rule_names
 from cushim.log import fixes
@@ -131,4 +131,4 @@ def _show(tally: Tally) -> None:
         say(f"{counted(tally.calls, 'call')} logged, {outcome}.")
 
 
-COMMAND = Command(main, _HELP, _OPTIONS, "[LOG...]")
+COMMAND = Subcommand(main, _HELP, _OPTIONS, "[LOG...]")

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from cushim.base.context import Context
-from cushim.cli.command import JSON, Command, Given
+from cushim.cli.command import JSON, Given, Subcommand
 from cushim.cli.output import heading, say, say_json, table
 from cushim.environment.plan import BuildPlan
 from cushim.rules import registry
@@ -67,4 +67,4 @@ def reference() -> Iterator[str]:
             yield f"| {name} | {rule.cause} | {rule.repair or 'none'} | {rule.lasting_fix} |"
 
 
-COMMAND = Command(main, _HELP, _OPTIONS, "[RULE...]", lambda _: registry.names())
+COMMAND = Subcommand(main, _HELP, _OPTIONS, "[RULE...]", lambda _: registry.names())

@@ -11,7 +11,7 @@ from typing import NoReturn
 from cushim.base.context import Context
 from cushim.base.folders import ScratchFolder
 from cushim.base.text import pasteable
-from cushim.cli.command import Command, Given, flags_of
+from cushim.cli.command import Given, Subcommand, flags_of
 from cushim.cli.output import RED, YELLOW, Failure, tell, warn
 from cushim.environment.plan import BuildPlan
 from cushim.environment.shells import SHELLS
@@ -122,4 +122,4 @@ def _sums_up(outcome: Outcome) -> bool:
     return flags.summary or (os.isatty(2) and not outcome.status and not flags.quiet)
 
 
-COMMAND = Command(main, _HELP, OPTIONS, "-- COMMAND...")
+COMMAND = Subcommand(main, _HELP, OPTIONS, "-- COMMAND...")

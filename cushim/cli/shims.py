@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from cushim.base.context import Context
-from cushim.cli.command import Command, Given
+from cushim.cli.command import Given, Subcommand
 from cushim.cli.output import say_exactly
 from cushim.environment.plan import BuildPlan
 from cushim.settings.flags import Flags
@@ -21,4 +21,4 @@ def main(ctx: Context, _: Given) -> int:
     return 0
 
 
-COMMAND = Command(main, _HELP)
+COMMAND = Subcommand(main, _HELP)

@@ -6,7 +6,7 @@ from typing import Any
 
 from cushim.base.context import Context
 from cushim.base.text import dotted
-from cushim.cli.command import JSON, TOOLKIT_KEYS, Command, Given, flags_of, options_of_run
+from cushim.cli.command import JSON, TOOLKIT_KEYS, Given, Subcommand, flags_of, options_of_run
 from cushim.cli.output import say_exactly, say_json, warn
 from cushim.diagnosis.doctor import missing_pieces
 from cushim.environment.plan import BuildPlan
@@ -55,4 +55,4 @@ def described(
     }
 
 
-COMMAND = Command(main, _HELP, {**options_of_run(*TOOLKIT_KEYS), **JSON})
+COMMAND = Subcommand(main, _HELP, {**options_of_run(*TOOLKIT_KEYS), **JSON})

@@ -169,9 +169,9 @@ def cmake_target_of(component: Component, library: str) -> str:
 
 def library_of(symbol: str) -> "tuple[Component, str] | None":
     """The component and the library that a function's name belongs to."""
-    pairs = ((one, *entry.partition(":")[::2]) for one in COMPONENTS for entry in one.symbols)
-    for one, prefix, library in sorted(pairs, key=lambda found: -len(found[1])):
+    pairs = ((item, *entry.partition(":")[::2]) for item in COMPONENTS for entry in item.symbols)
+    for component, prefix, library in sorted(pairs, key=lambda found: -len(found[1])):
         following = symbol[len(prefix) : len(prefix) + 1]
         if symbol.startswith(prefix) and (following.isupper() or following == "_"):
-            return one, library or prefix
+            return component, library or prefix
     return None

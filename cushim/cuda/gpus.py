@@ -81,7 +81,7 @@ def in_order(gpus: Iterable[str]) -> tuple[str, ...]:
 
 def runs_on(built_for: str, gpu: str, ptx: bool) -> bool:
     """PTX serves every later GPU, and machine code the later ones of its own family."""
-    built, actual = (110 if number(one) == 101 else number(one) for one in (built_for, gpu))
+    built, actual = (110 if number(name) == 101 else number(name) for name in (built_for, gpu))
     if built_for.endswith("a"):
         return built == actual
     if built != actual and not ptx and (built in _JETSONS or actual in _JETSONS[:-1]):

@@ -19,7 +19,7 @@ GPU_PREFIXES = (
 ALWAYS_PLANNED = ("nv", "pg", "cmake")
 
 # Each also stands for its variants, such as cublas_static.
-CUDA_LIBRARY_PREFIXES = tuple({name: 0 for one in COMPONENTS for name in one.libraries})
+CUDA_LIBRARY_PREFIXES = tuple({name: 0 for component in COMPONENTS for name in component.libraries})
 # What CUDA's headers begin with, where other software's lie beside them.
 HEADER_PREFIXES = (
     *("cu", "nv", "npp", "nccl", "crt", "cccl", "thrust", "cooperative_groups", "fatbin", "sm_"),

@@ -70,7 +70,9 @@ def first_release(gpu: str) -> Version:
 
 def dropped_by(gpu: str) -> int:
     """The major release that no longer builds for it, or 0."""
-    return GPUS[number(gpu)].went if number(gpu) in GPUS else 9 * (number(gpu) < min(GPUS))
+    if number(gpu) < min(GPUS):
+        return GPUS[min(GPUS)].went
+    return GPUS[number(gpu)].went if number(gpu) in GPUS else 0
 
 
 def builds_for(version: Version, gpu: str) -> bool:
@@ -78,7 +80,7 @@ def builds_for(version: Version, gpu: str) -> bool:
 
 
 def gpus_of(version: Version) -> list[str]:
-    return [f"sm_{at}" for at in GPUS if builds_for(version, f"sm_{at}")]
+    return [f"sm_{capability}" for capability in GPUS if builds_for(version, f"sm_{capability}")]
 
 
 def oldest_gpu_of(version: Version) -> int:
@@ -100,7 +102,7 @@ def parse_update(text: str) -> Version:
 def parse_driver(text: str) -> Version:
     """The CUDA that a driver serves, from 580, 580.65.06 or 13.0. Empty for anything else."""
     if branch := numbers_in(text.strip().lower(), r"^r?(\d{3})(?:\.\d+){0,2}$"):
-        served = (one.version for one in RELEASES if one.driver <= branch[0])
+        served = (release.version for release in RELEASES if release.driver <= branch[0])
         return max(served, default=(10, 2))
     version = parse_version(text)
     return (*version, 0)[:2] if version >= (9,) and version < (30,) else ()
@@ -108,7 +110,7 @@ def parse_driver(text: str) -> Version:
 
 def driver_for(version: Version) -> str:
     """As in `driver 580 (CUDA 13.0)`."""
-    branch = next((one.driver for one in RELEASES if one.version == version), 0)
+    branch = next((release.driver for release in RELEASES if release.version == version), 0)
     served = f"CUDA {dotted(version)}"
     return f"driver {branch} ({served})" if branch else f"a driver for {served}"
 
@@ -125,15 +127,20 @@ def choose(
 
     A wish that no release meets is passed over, and `shortfall` says so.
     """
-    left = [one for one in INSTALLABLE if is_between(one.version, oldest, newest)]
-    left = [one for one in left if all(builds_for(one.version, gpu) for gpu in gpus)] or left
+    left = [release for release in INSTALLABLE if is_between(release.version, oldest, newest)]
+    left = [
+        release for release in left if all(builds_for(release.version, gpu) for gpu in gpus)
+    ] or left
     if not left:
         return ()
     if driver:
-        return max((one.version for one in left if one.version <= driver), default=left[0].version)
-    left = [one for one in left if gcc <= one.newest_gcc] or left
+        return max(
+            (release.version for release in left if release.version <= driver),
+            default=left[0].version,
+        )
+    left = [release for release in left if gcc <= release.newest_gcc] or left
     # Its PTX runs on the most drivers.
-    return min(one.version for one in left if one.version[0] == left[-1].version[0])
+    return min(release.version for release in left if release.version[0] == left[-1].version[0])
 
 
 def can_serve(version: Version, gpus: Sequence[str], driver: Version) -> bool:

@@ -55,8 +55,13 @@ def own_files() -> list[str]:
 
 
 def site_files(ctx: Context) -> list[str]:
-    folders = (f"{at}/diagnoses.d" for at in (site_folder(ctx), own_folder(ctx, "config")))
-    paths = (f"{at}/{name}" for at in folders for name in listing(at) if name.endswith(".toml"))
+    folders = (f"{folder}/diagnoses.d" for folder in (site_folder(ctx), own_folder(ctx, "config")))
+    paths = (
+        f"{folder}/{name}"
+        for folder in folders
+        for name in listing(folder)
+        if name.endswith(".toml")
+    )
     return [path for path in paths if os.path.isfile(path) and is_safe_to_read(ctx, path)]
 
 
@@ -85,10 +90,10 @@ def faults_in(paths: list[str], skips_bad_files: bool = False) -> list[Fault]:
 
 def _tables(path: str) -> Iterator[tuple[dict[str, Any], int]]:
     whole = _checked(parse_toml(path, read_config(path)), {"priority": int, "fault": list}, path)
-    for at, table in enumerate(whole.get("fault", ()), 1):
+    for number, table in enumerate(whole.get("fault", ()), 1):
         name = table.get("name") if isinstance(table, dict) else None
         if not name:
-            raise InvalidSetting(f"{path}: fault {at} has no name")
+            raise InvalidSetting(f"{path}: fault {number} has no name")
         yield _checked(table, _FIELDS, f"{path}: {name}"), whole.get("priority", _SITE_PRIORITY)
 
 
@@ -99,7 +104,7 @@ def _checked(table: object, fields: Mapping[str, Any], where: str) -> dict[str, 
     for key, value in checked.items():
         is_text = key in (*_PATTERNS, "rules", "near", "run", "install", "set", "toolkit")
         if not isinstance(value, fields[key]) or (
-            is_text and not all(isinstance(one, str) for one in value)
+            is_text and not all(isinstance(item, str) for item in value)
         ):
             raise InvalidSetting(f"{where}: {key} cannot be {value!r}")
     return checked
@@ -125,14 +130,14 @@ def _fault(table: dict[str, Any], path: str, rules: Mapping[str, Any]) -> Fault:
         name=table["name"],
         symptom=symptom,
         cause=cause,
-        cures=[_cure(one, where) for one in cures],
+        cures=[_cure(item, where) for item in cures],
         rules=named,
         check=table.get("check", "") and known(table["check"], CHECKS, f"{where}: unknown check"),
         priority=table["priority"],
         needs_gpu_context=table.get("needs_gpu_context", False),
         only_if_last=table.get("only_if_last", False),
         warns=table.get("warns", False),
-        samples=[_checked(one, _SAMPLE_FIELDS, f"{where}: sample") for one in table["sample"]],
+        samples=[_checked(item, _SAMPLE_FIELDS, f"{where}: sample") for item in table["sample"]],
         file=path,
         reworded=tuple(table["own"].keys() & {"cause", "cure"}),
     )
@@ -153,7 +158,7 @@ def _cure(given: object, where: str) -> dict[str, Any]:
     if (
         len(cure.get("set", "ab")) != 2
         or len(bounds) != 2
-        or any(at and not parse_version(at) for at in bounds)
+        or any(bound and not parse_version(bound) for bound in bounds)
     ):
         raise InvalidSetting(
             f"{where}: `set` takes a variable and its value, and `toolkit` two releases"

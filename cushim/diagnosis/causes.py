@@ -118,8 +118,10 @@ def _from_configure_logs(build: FailedBuild) -> Iterator[Diagnosis]:
             )
             log.is_of_probes = True
             where = os.path.relpath(path)
-            found = (one for one in diagnose(log) if one.name != _HIDDEN)
-            yield from (one._replace(line=f"{where}: {one.line}") for one in found)
+            found = (diagnosis for diagnosis in diagnose(log) if diagnosis.name != _HIDDEN)
+            yield from (
+                diagnosis._replace(line=f"{where}: {diagnosis.line}") for diagnosis in found
+            )
 
 
 def _still_open(build: FailedBuild, found: Diagnosis) -> Iterator[Cure]:

@@ -32,7 +32,7 @@ int main() { exponentiate<<<1, 1>>>(nullptr); }
 """
 
 
-class Trial(NamedTuple):
+class KernelBuild(NamedTuple):
     name: str
     bare: bool
     shimmed: bool
@@ -94,7 +94,7 @@ def warnings(plan: BuildPlan) -> Iterator[str]:
         yield "CUSHIM_DISABLE is set, so the shims change nothing"
 
 
-def trials(plan: BuildPlan) -> list[Trial]:
+def trials(plan: BuildPlan) -> list[KernelBuild]:
     """Build one kernel with each CUDA compiler, once however many names it has, and all at once."""
     ctx, shims, target = plan.exported, plan.shims, plan.target
     compilers: dict[str, str] = {}
@@ -104,17 +104,17 @@ def trials(plan: BuildPlan) -> list[Trial]:
         if family == Family.NVCC or (family == Family.CLANG and "++" in name) or name == "nvc++":
             compilers.setdefault(real, name)
 
-    def tried(name: str) -> Trial:
+    def tried(name: str) -> KernelBuild:
         tool = shims.tools[name]
         bare = tool.origin != OFFERED and not _build(ctx, tool.path, target)[0]
         status, output, verdicts = _build(ctx, f"{shims.bin}/{name}", target)
-        return Trial(name, bare, not status, output if status else "", verdicts)
+        return KernelBuild(name, bare, not status, output if status else "", verdicts)
 
     with _environment(ctx), ThreadPoolExecutor(os.cpu_count()) as pool:
         return list(pool.map(tried, compilers.values()))
 
 
-def verdict(done: Sequence[Trial], target: TargetMachine) -> str:
+def verdict(done: Sequence[KernelBuild], target: TargetMachine) -> str:
     """Can this machine build, and will that run?"""
     built = sorted(
         (trial for trial in done if trial.shimmed), key=lambda trial: trial.name != "nvcc"

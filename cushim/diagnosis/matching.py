@@ -36,8 +36,8 @@ def diagnose(build: FailedBuild, faults: Sequence[Fault] = ()) -> list[Diagnosis
         for count, (start, match) in enumerate(_showings(build, fault, taken)):
             if count < _MAX_CHECKS and (answer := _answer(build, fault, match)) is not None:
                 new = _diagnosis(build, fault, start, match, answer)
-                at, first = found.setdefault(fault.name, (start, new))
-                found[fault.name] = at, with_installs_of(first, new)
+                earliest, first = found.setdefault(fault.name, (start, new))
+                found[fault.name] = earliest, with_installs_of(first, new)
             elif count < _MAX_CHECKS or fault.name not in found:
                 continue
             taken.update((start, match.string.rfind("\n", 0, match.end()) + 1))
@@ -64,14 +64,14 @@ def sample_faults(fault: Fault, faults: Sequence[Fault]) -> Iterator[str]:
     for sample in fault.samples:
         output, env = sample.get("output", ""), sample.get("env", {})
         found = diagnose(FailedBuild.of_another_machine(output, env), faults)
-        said = "".join(f"{one.cause}\n{either(one.cures)}" for one in found)
-        if [one.name for one in found] != [fault.name]:
-            yield f"a sample gets {[one.name for one in found]}: {output[:100]!r}"
+        said = "".join(f"{diagnosis.cause}\n{either(diagnosis.cures)}" for diagnosis in found)
+        if [diagnosis.name for diagnosis in found] != [fault.name]:
+            yield f"a sample gets {[diagnosis.name for diagnosis in found]}: {output[:100]!r}"
         elif not fault.reworded and not re.search(sample.get("says", ""), said):
             yield f"a sample's diagnosis does not say {sample['says']!r}: {said!r}"
         if len(near := sample.get("near", ())) == 2:
             close = FailedBuild.of_another_machine(output.replace(*near), env)
-            if fault.name in [one.name for one in diagnose(close, faults)]:
+            if fault.name in [diagnosis.name for diagnosis in diagnose(close, faults)]:
                 yield f"it is also found after {near[0]!r} becomes {near[1]!r}"
 
 
@@ -115,7 +115,7 @@ def _diagnosis(
     )
     cures = list(answer.cures)
     if "cure" in fault.reworded or not cures:
-        recorded = [cure_from(build, one, match) for one in fault.cures]
+        recorded = [cure_from(build, record, match) for record in fault.cures]
         cures = [*(() if fault.reworded else build.ways_of(fault.rules)), *recorded]
     begin = max(start, match.start() - 120)
     line = match.string[begin : match.start() + 200].partition("\n")[0]

@@ -26,9 +26,9 @@ def parsed(data: bytes) -> list[Entry]:
         raise ValueError(f"it is not valid JSON: {error}") from error
     if not isinstance(entries, list):
         raise ValueError("a compilation database is a list of entries, and this is none")
-    for at, entry in enumerate(entries, 1):
+    for number, entry in enumerate(entries, 1):
         if not isinstance(entry, dict):
-            raise ValueError(f"entry {at} is not an object")
+            raise ValueError(f"entry {number} is not an object")
         words = entry.get("arguments", [entry.get("command")])
         texts = {
             "directory": [entry.get("directory")],
@@ -39,9 +39,9 @@ def parsed(data: bytes) -> list[Entry]:
             if not (
                 isinstance(values, list)
                 and values
-                and all(isinstance(one, str) and "\0" not in one for one in values)
+                and all(isinstance(value, str) and "\0" not in value for value in values)
             ):
-                raise ValueError(f"entry {at} has no valid {key}")
+                raise ValueError(f"entry {number} has no valid {key}")
     return entries
 
 

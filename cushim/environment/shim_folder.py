@@ -124,8 +124,10 @@ def _recorded_by_cmake(ctx: Context, command: Sequence[str], tools: Collection[s
     make and Ninja run CMake by its path. If that finds a shim under a name which led to the real
     compiler before, it takes it for another compiler.
     """
+    if not command:
+        return []
     names = set()
-    for tree in trees_near(ctx.cwd, command) if command else ():
+    for tree in trees_near(ctx.cwd, command):
         cache, text = cmake_cache.cache_of(tree), build_files.text_of(ctx, command)
         may_be_named_again = re.search(r"/cmake\s", text.partition(" ")[2])
         for language in cmake_cache.LANGUAGES:

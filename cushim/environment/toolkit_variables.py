@@ -115,6 +115,6 @@ def _is_whole(toolkit: Toolkit) -> bool:
 def _stands_alone(ctx: Context, toolkit: Toolkit) -> bool:
     """Is there no other toolkit that a build could be using?"""
     others = (
-        one for one in discovered(ctx) if one.found.kind not in (OWN_WHEELS, installed.ORIGIN)
+        other for other in discovered(ctx) if other.found.kind not in (OWN_WHEELS, installed.ORIGIN)
     )
-    return all(one.is_same(toolkit) or not one.tool("nvcc") for one in others)
+    return all(other.is_same(toolkit) or not other.tool("nvcc") for other in others)

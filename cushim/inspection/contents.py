@@ -21,7 +21,7 @@ class Unit(NamedTuple):
     """A fatbin, which the driver loads or refuses as a whole."""
 
     images: tuple[Image, ...]
-    entries: Sequence[device.Entry] = ()
+    entries: Sequence[device.FatbinEntry] = ()
     # For a device link's: its sources, which the driver links anew if all have PTX.
     sources: Sequence[tuple[Image, ...]] = ()
     names: Sequence[str] = ()  # Of its kernels, where it has no entries to read them from.
@@ -69,15 +69,15 @@ def units_of(elf: Elf, is_linked: bool) -> Iterator[Unit]:
             images = tuple(device.offload_images(section))
             # Linked CUDA code is in .nv_fatbin too.
             if images := tuple(
-                one for one in images if not has_link or one.carrier == device.OPENMP
+                image for image in images if not has_link or image.carrier == device.OPENMP
             ):
                 yield Unit(images)
         elif name.startswith(f"{device.SYCL_SECTION}nvptx") and is_linked:
             yield from _sycl(section)
     if not is_linked and (
-        bitcode := [one for one in device.images(elf) if one.carrier == device.SYCL]
+        bitcode := [image for image in device.images(elf) if image.carrier == device.SYCL]
     ):
-        yield Unit(tuple(one._replace(code="lto") for one in bitcode if one.gpu))
+        yield Unit(tuple(image._replace(code="lto") for image in bitcode if image.gpu))
 
 
 def fatbin_units(section: Region, carrier: str) -> Iterator[Unit]:
@@ -90,7 +90,9 @@ def _with_sources(
     elf: Elf, section: Region, sources: Sequence[tuple[Image, ...]]
 ) -> Iterator[Unit]:
     tables = [table.whole() for _, table in elf.sections((".nvFatBinSegment",)) if sources]
-    wrappers = (_WRAPPER.iter_unpack(one[: len(one) - len(one) % _WRAPPER.size]) for one in tables)
+    wrappers = (
+        _WRAPPER.iter_unpack(table[: len(table) - len(table) % _WRAPPER.size]) for table in tables
+    )
     linked = {address for table in wrappers for version, address in table if version == 2}
     base = elf.address_of(section) - section.start if linked else 0
     for unit in fatbin_units(section, device.WHOLE):

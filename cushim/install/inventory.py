@@ -14,7 +14,7 @@ from cushim.cuda.releases import Version
 from cushim.install import store
 from cushim.install.errors import InstallError
 from cushim.install.plan import needs
-from cushim.install.store import Item
+from cushim.install.store import InstalledItem
 from cushim.machine import installed, processes
 
 _TOOLKIT = "toolkit"
@@ -26,7 +26,7 @@ class InstalledRelease(NamedTuple):
 
     release: str
     root: str  # Empty if it has only components.
-    items: Sequence[Item]
+    items: Sequence[InstalledItem]
     is_chosen: bool
     is_shared: bool
 
@@ -59,7 +59,7 @@ def _releases_in(ctx: Context, folder: str) -> Iterator[InstalledRelease]:
             yield InstalledRelease(release, root, items, is_chosen, is_shared)
 
 
-def compilers(ctx: Context) -> list[Item]:
+def compilers(ctx: Context) -> list[InstalledItem]:
     return [
         store.whole_item(folder, "compilers", name)
         for folder in installed.stores(ctx)
@@ -67,7 +67,7 @@ def compilers(ctx: Context) -> list[Item]:
     ]
 
 
-def version_of(item: Item) -> str:
+def version_of(item: InstalledItem) -> str:
     for start in _TELLING_PACKAGES:
         for name, version in item.packages.items():
             if name.startswith(start):

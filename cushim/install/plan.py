@@ -70,7 +70,9 @@ def plan_install(
     if (parts or settings.cuda) and not (typed or needs_compiler or is_shared):
         joined = in_use or _in_use(ctx, settings)
     if joined and joined.tool("nvcc") and abilities.version(joined):
-        choice = release.Choice(abilities.update(joined), f"the toolkit in use is {joined.root}")
+        choice = release.ReleaseChoice(
+            abilities.update(joined), f"the toolkit in use is {joined.root}"
+        )
         if len(settings.cuda) < 3:
             choice = choice._replace(version=choice.version[:2])
     else:

@@ -25,30 +25,30 @@ _JETSON_GPUS = ("sm_53", "sm_62", "sm_72", "sm_87")
 _OLDEST, _NEWEST = releases.INSTALLABLE[0].version, releases.INSTALLABLE[-1].version
 
 
-class Choice(NamedTuple):
+class ReleaseChoice(NamedTuple):
     version: Version
     why: str
     others: tuple[Version, ...] = ()  # To take in turn if the index lacks it.
 
 
-def choose(ctx: Context, target: TargetMachine, typed: Version) -> Choice:
+def choose(ctx: Context, target: TargetMachine, typed: Version) -> ReleaseChoice:
     """`typed` is a release, only its major number, or empty."""
     if len(typed) > 1:
-        return Choice(typed, "you asked for it")
+        return ReleaseChoice(typed, "you asked for it")
     for version in map(numbers, reversed(installed.roots(ctx))):
         if version[:1] == typed and not releases.shortfall(version[:2], *target):
-            return Choice(version[:2], "it is installed already")
+            return ReleaseChoice(version[:2], "it is installed already")
     if (torch := installed_torch(ctx)) and typed in ((), torch.cuda[:1]):
-        return Choice(torch.cuda, "your PyTorch is built for it")
+        return ReleaseChoice(torch.cuda, "your PyTorch is built for it")
     for toolkit in discovered(ctx):
         if toolkit.layout == WHEELS and toolkit.found.kind == ENVIRONMENTS_WHEELS:
             version = abilities.version(toolkit)
             if version and typed in ((), version[:1]):
-                return Choice(version, "the CUDA wheels here are of that release")
+                return ReleaseChoice(version, "the CUDA wheels here are of that release")
     return _for_the_target(ctx, target, typed)
 
 
-def _for_the_target(ctx: Context, target: TargetMachine, major: Version) -> Choice:
+def _for_the_target(ctx: Context, target: TargetMachine, major: Version) -> ReleaseChoice:
     hosts = (identify(ctx, path) for name in ("g++", "gcc") for path in ctx.on_path(name))
     gcc = min((host.major for host in hosts if host.kind == "gcc"), default=0)
     driver = target.driver
@@ -58,7 +58,7 @@ def _for_the_target(ctx: Context, target: TargetMachine, major: Version) -> Choi
     if not version:
         if major > _NEWEST:
             raise InstallError(f"cushim knows no CUDA {major[0]}: name the release in full")
-        return Choice(major, "you asked for it")
+        return ReleaseChoice(major, "you asked for it")
     reasons = [f"builds for {', '.join(target.gpus)}"] if target.gpus else []
     if target.driver and version <= target.driver:
         reasons.append(f"suits {releases.driver_for(target.driver)}")
@@ -68,7 +68,7 @@ def _for_the_target(ctx: Context, target: TargetMachine, major: Version) -> Choi
         why += f" that {' and '.join(reasons)}"
     if not driver:
         why += ", and so suits the most drivers"
-    return Choice(version, why, next_best(version, target))
+    return ReleaseChoice(version, why, next_best(version, target))
 
 
 def next_best(version: Version, target: TargetMachine) -> tuple[Version, ...]:
@@ -86,7 +86,7 @@ def is_known(version: Version) -> bool:
     return any(version[:2] == release.version for release in releases.INSTALLABLE)
 
 
-def check(choice: Choice, target: TargetMachine) -> None:
+def check(choice: ReleaseChoice, target: TargetMachine) -> None:
     """Raise if no package has the right build of this release."""
     version, name = choice.version, f"CUDA {dotted(choice.version)}"
     if version[:2] < _OLDEST and version != _OLDEST[:1]:

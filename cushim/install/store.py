@@ -22,7 +22,7 @@ from cushim.machine.installed import RECEIPTS
 PENDING = ".pending"  # After a receipt's name while its files are being moved.
 
 
-class Item(NamedTuple):
+class InstalledItem(NamedTuple):
     name: str
     packages: dict[str, str]
     size: int
@@ -86,19 +86,21 @@ def choose(ctx: Context, name: str) -> None:
     write_whole(installed.choice_file(ctx), name.encode())
 
 
-def components_in(store: str, release: str) -> list[Item]:
+def components_in(store: str, release: str) -> list[InstalledItem]:
     folder = f"{store}/components/{release}"
     items = []
     for name in listing(f"{folder}/{RECEIPTS}"):
         if "." not in name:
             packages, files = _receipt(folder, name)
-            items.append(Item(name, packages, size_of(*(f"{folder}/{file}" for file in files))))
+            items.append(
+                InstalledItem(name, packages, size_of(*(f"{folder}/{file}" for file in files)))
+            )
     return items
 
 
-def whole_item(store: str, kind: str, name: str) -> Item:
+def whole_item(store: str, kind: str, name: str) -> InstalledItem:
     folder = f"{store}/{kind}/{name}"
-    return Item(name, versions_in(folder), size_of(folder))
+    return InstalledItem(name, versions_in(folder), size_of(folder))
 
 
 def size_of(*paths: str) -> int:

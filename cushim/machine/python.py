@@ -45,7 +45,9 @@ def site_folders(ctx: Context) -> dict[str, Origin]:
 def _site_folders(ctx: Context) -> dict[str, Origin]:
     parents = map(os.path.dirname, ctx.folders_in("PATH"))
     isolated = ("/pip-build-env-", "/builds-v", "/build-env-")  # pip's, uv's and build's.
-    prefixes = [(at, Origin(BUILD_WHEELS)) for at in parents if any(map(at.count, isolated))]
+    prefixes = [
+        (parent, Origin(BUILD_WHEELS)) for parent in parents if any(map(parent.count, isolated))
+    ]
     prefixes += _environments(ctx)
     base = Origin(ENVIRONMENTS_WHEELS, "the Python on PATH")
     if python := _base_prefix(ctx):

@@ -54,7 +54,7 @@ def c_compiler(ctx: Context) -> str:
 
 
 def _headers(toolkit: Toolkit, stem: str) -> list[str]:
-    names = {name for at in toolkit.includes for name in listing(at)}
+    names = {name for folder in toolkit.includes for name in listing(folder)}
     return [toolkit.header(name) for name in sorted(names) if re.fullmatch(_HEADERS[stem], name)]
 
 

@@ -19,8 +19,8 @@ class Clash(Exception):
 
 
 def _check(command: Command, changes: Sequence[Edit]) -> None:
-    claims = [(" ".join(command.typed(arg)), arg.start) for one in changes for arg in one.replace]
-    claims += [("the tool", -1) for one in changes if one.tool]
+    claims = [(" ".join(command.typed(arg)), arg.start) for edit in changes for arg in edit.replace]
+    claims += [("the tool", -1) for edit in changes if edit.tool]
     if twice := [claim for claim in claims if claims.count(claim) > 1]:
         raise Clash(f"two rules would both replace {twice[0][0]}")
 
@@ -36,17 +36,18 @@ def edited(
             words[arg.start : arg.end] = [list(replacement), *[[]] * (arg.end - arg.start - 1)]
     options = [word for found in changes for word in found.add]
     last = _once([word for found in changes for word in found.last])
-    for arg in command.all("-Wl,") if any("-rpath" in word for word in last) else ():
+    if any("-rpath" in word for word in last):
         # CMake pads its run path with colons, and cuts it out at install. One of ours after it
         # would be left with an empty entry, which means the working folder.
-        if arg.value.startswith("-rpath,") and arg.value.endswith(":"):
-            last, words[arg.start] = [*last, *words[arg.start]], []
+        for arg in command.all("-Wl,"):
+            if arg.value.startswith("-rpath,") and arg.value.endswith(":"):
+                last, words[arg.start] = [*last, *words[arg.start]], []
     if dashes := command.last("--"):
         # After `--` an option would be a file, and a library cannot go before the inputs.
         words[dashes.start] = options if last else [*options, "--"]
         options = []
-        for inputs in words[dashes.end :] if last else ():
-            inputs[:] = [f"./{word}" if word[1:] and word[0] == "-" else word for word in inputs]
+        if last:
+            words[dashes.end :] = [list(map(_as_a_file, typed)) for typed in words[dashes.end :]]
     pairs = zip(["", *last], last)
     has_file = any(word[:1] != "-" and before != "-Xlinker" for before, word in pairs)
     if has_file and command.dialect is not NVCC_DIALECT and command.value("-x") not in ("", "none"):
@@ -59,10 +60,10 @@ def edited(
     argv = [word for found in changes for word in found.first]
     if argv and command.spans and command.spans[0].variable == NVCC_VARIABLES[0]:
         words[0][:0], argv = argv, []  # nvcc reads that variable before its arguments.
-    at = 0
+    index = 0
     for span in command.spans:
-        argv += _flat(words[at : span.start])
-        at = span.end
+        argv += _flat(words[index : span.start])
+        index = span.end
         inside = _flat(words[span.start : span.end])
         if tuple(inside) == command.words[span.start : span.end]:
             argv += span.typed
@@ -72,7 +73,11 @@ def edited(
             path, step = _response_file(ctx, inside)
             argv += ["--options-file", path] if command.dialect is NVCC_DIALECT else [f"@{path}"]
             steps.append(step)
-    return [*argv, *_flat(words[at:]), *options, *last], env, steps
+    return [*argv, *_flat(words[index:]), *options, *last], env, steps
+
+
+def _as_a_file(word: str) -> str:
+    return f"./{word}" if word.startswith("-") and word != "-" else word
 
 
 def _flat(groups: Sequence[Sequence[str]]) -> list[str]:
@@ -82,7 +87,9 @@ def _flat(groups: Sequence[Sequence[str]]) -> list[str]:
 def _once(words: list[str]) -> list[str]:
     """Two rules may want the same folder."""
     folders = {word for word in words if word.startswith(("-L", "-Wl,-rpath,"))}
-    return [word for at, word in enumerate(words) if word not in folders or word not in words[:at]]
+    return [
+        word for index, word in enumerate(words) if word not in folders or word not in words[:index]
+    ]
 
 
 def _response_file(ctx: Context, words: list[str]) -> tuple[str, Step]:

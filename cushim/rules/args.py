@@ -33,7 +33,7 @@ def gpu_words(call: Call, job: Job, gpus: Sequence[str]) -> list[str]:
     major = clang_of(call).major
     targets = openmp_targets(command)
     if job.kind == FrontEnd.OPENMP and targets and (major < 16 or len(targets) > 1):
-        triple = next((one for one in targets if one.startswith("nvptx")), targets[0])
+        triple = next((target for target in targets if target.startswith("nvptx")), targets[0])
         return [f"-Xopenmp-target={triple}", f"-march={gpus[0]}"]
     single = command.has("--cuda-device-only") and command.has("-o")
     option = "--offload-arch" if major > 10 else "--cuda-gpu-arch"

@@ -62,8 +62,8 @@ def _respelt(command: Command, arg: Arg) -> list[str] | None:
             ["-Xarch_host", part] if compiles and _is_for_host(part) else [part]
         ),
         "--linker-options": lambda part: ["-Xlinker", part],
-        "-Xptxas": lambda part: ["-Xcuda-ptxas", part] * compiles,
-        "-maxrregcount": lambda part: ["-Xcuda-ptxas", f"-maxrregcount={part}"] * compiles,
+        "-Xptxas": lambda part: ["-Xcuda-ptxas", part] if compiles else [],
+        "-maxrregcount": lambda part: ["-Xcuda-ptxas", f"-maxrregcount={part}"] if compiles else [],
     }
     if arg.name in for_each:
         return [word for part in parts for word in for_each[arg.name](part)]
@@ -72,7 +72,9 @@ def _respelt(command: Command, arg: Arg) -> list[str] | None:
     if arg.name in _NEEDLESS:
         return []
     words = _SAME.get(f"{arg.name}={arg.value}")
-    return words if compiles or words is None else ["-c"] * ("-c" in words)
+    if compiles or words is None:
+        return words
+    return ["-c"] if "-c" in words else []
 
 
 def _is_for_host(option: str) -> bool:
@@ -88,4 +90,6 @@ def _gpus(command: Command, arg: Arg) -> list[str] | None:
     names = re.findall(r"(?:sm|compute)_\w+", arg.value.rpartition("code=")[2])
     words = [f"--offload-arch={gpu}" for gpu in dict.fromkeys(map(parse_gpu, names))]
     with_ptx = arg.name == "-arch" or any(name.startswith("compute") for name in names)
-    return [*words, *["--cuda-include-ptx=all"] * with_ptx] if names else None
+    if not names:
+        return None
+    return [*words, "--cuda-include-ptx=all"] if with_ptx else list(words)

@@ -229,7 +229,9 @@ def _nvcc_in_targets(call: Call) -> str:
     roots = filter(None, map(call.ctx.get, ("CUDA_TOOLKIT_ROOT", "CUDA_PATH", "CUDA_BIN_PATH")))
     asked = find_in((f"{root}/bin" for root in roots), "nvcc") or _found(call, "nvcc")
     toolkit = toolkit_at(call.ctx, asked) if asked else None
-    return find_in((f"{toolkit.root}/{at}/bin" for at in TARGETS), "nvcc") if toolkit else ""
+    return (
+        find_in((f"{toolkit.root}/{target}/bin" for target in TARGETS), "nvcc") if toolkit else ""
+    )
 
 
 def _found(call: Call, program: str) -> str:

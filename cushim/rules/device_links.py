@@ -68,7 +68,7 @@ def device_link(call: Call, link: Link) -> Findings:
 def _to_link(call: Call, link: Link) -> tuple[list[Object], list[Object]]:
     """The objects that the linker says lack a device link, and those that they may call into."""
     every = [*link.unlinked, *filter(link.lacks_device_link, link.spare)]
-    if call.command.sources and all(one.name == one.place[0] for one in every):
+    if call.command.sources and all(given.name == given.place[0] for given in every):
         return every, []  # Loose objects are always loaded, and a trial would be slow.
     from cushim.call.link.trial import try_link
 
@@ -76,8 +76,10 @@ def _to_link(call: Call, link: Link) -> tuple[list[Object], list[Object]]:
     if not trial.passed and not trial.undefined:
         return link.unlinked, every[len(link.unlinked) :]
     missed = {name for name in trial.undefined if name.startswith(REGISTER)}
-    loaded = [one for one in every if one.undefined & missed]
-    return loaded, [one for one in every if one not in loaded and one.name != one.place[0]]
+    loaded = [given for given in every if given.undefined & missed]
+    return loaded, [
+        given for given in every if given not in loaded and given.name != given.place[0]
+    ]
 
 
 @on_link(
@@ -137,7 +139,7 @@ def _merged_by_clang(call: Call, link: Link, toolkit: Toolkit, fault: str) -> Fi
     major = clang_major(link.offloaded[0])
     clang = call.ctx.which(f"clang++-{major}", f"clang-{major}", "clang++")
     files = {module.place[0] for module in link.offloaded}
-    if not clang or any(one.whole and one.path in files for one in link.inputs):
+    if not clang or any(given.whole and given.path in files for given in link.inputs):
         return _lost(call, problem(fault, f"link with clang {major} and --offload-link"))
     folders, steps = _tools_on_path(call.ctx, toolkit, major)
     spare = [module for module in link.spare if not link.lacks_device_link(module)]

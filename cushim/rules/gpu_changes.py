@@ -185,7 +185,9 @@ def _narrowed(call: Call, job: Job, codes: Sequence[Code], target: str) -> list[
 def _made_from_older(codes: Sequence[Code], gpu: str) -> Code | None:
     """Code for `gpu`, from the newest virtual GPU of the command that it has the features of."""
     older = [
-        one for one in codes if one.virtual[-1].isdigit() and number(one.virtual) <= number(gpu)
+        other
+        for other in codes
+        if other.virtual[-1].isdigit() and number(other.virtual) <= number(gpu)
     ]
     newest = max(older, key=lambda code: number(code.virtual), default=None)
     if not newest:

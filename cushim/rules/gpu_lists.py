@@ -39,7 +39,7 @@ def unsupported_gpu(call: Call, job: Job) -> Findings:
 
 
 def is_destined(call: Call, gpu: str) -> bool:
-    return any(number(gpu) == number(one) for one in destined_gpus(call))
+    return any(number(gpu) == number(destined) for destined in destined_gpus(call))
 
 
 def can_be_dropped(call: Call, job: Job, gpus: Sequence[str]) -> bool:

@@ -154,7 +154,9 @@ def needed_libraries(call: Call, link: Link) -> Findings:
     for name, user in link.unfound_needs:
         if library_stem(name) in DRIVER_LIBRARIES or link.named(library_stem(name)):
             continue
-        folders = (at for toolkit in toolkits_for(call, link) for at in with_wheels(toolkit).libs)
+        folders = (
+            folder for toolkit in toolkits_for(call, link) for folder in with_wheels(toolkit).libs
+        )
         if path := find_in(folders, name):
             # A run path serves only the program's own needs, so this must become one of them.
             words = library_words(call, path, keep=True) + run_path_words(call, link, path)

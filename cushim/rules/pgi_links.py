@@ -74,7 +74,9 @@ def pgi_cudadevrt(call: Call, link: Link) -> Findings:
     named = [library.item.arg for library in link.named("cudadevrt")]
     if not named or not pgi.in_cuda_mode(call.command) or not pgi.is_sdk(call):
         return
-    files = {one.place[0] for one in (*link.modules, *link.spare) if one.carries(RELOCATABLE)}
+    files = {
+        module.place[0] for module in (*link.modules, *link.spare) if module.carries(RELOCATABLE)
+    }
     paths = ((item.arg, path_of(call, link.line, item)) for item in link.line.items)
     device_code = (arg for arg, path in paths if arg.language == CUDA or path in files)
     last = max((arg.start for arg in device_code), default=0)

@@ -41,7 +41,7 @@ def _folders_for(call: Call, link: Link, library: str) -> list[str]:
     is_for_python = _is_for_python(call, link)
     if is_for_python or in_data_folder(call.ctx, real):  # The same library in a user's wheel.
         toolkit = toolkit_at(call.ctx, os.path.dirname(real))
-        others = (f"{at}/lib" for at in (wheels.beside(toolkit) if toolkit else ()))
+        others = (f"{place}/lib" for place in (wheels.beside(toolkit) if toolkit else ()))
         lasting = (folder for folder in others if not in_data_folder(call.ctx, folder))
         if not wheels.site_of(real) or in_data_folder(call.ctx, real):
             real = find_in(lasting, _soname(real)) or real
@@ -67,7 +67,9 @@ def _soname(path: str) -> str:
 
 
 def _words(call: Call, link: Link, folders: Sequence[str]) -> list[str]:
-    inherited = (at for at in link.line.inherited_run_path if not in_data_folder(call.ctx, at))
+    inherited = (
+        place for place in link.line.inherited_run_path if not in_data_folder(call.ctx, place)
+    )
     return linker_words(call.command, "-rpath", ":".join([*inherited, *folders]))
 
 
@@ -83,14 +85,15 @@ def run_path(call: Call, link: Link) -> Findings:
     command = call.command
     replaced = {}
     real = _real_folders(call, link.line.inherited_run_path)
-    for arg, values in run_path_args(command).items() if link.line.run_path else ():
+    typed = run_path_args(command) if link.line.run_path else {}
+    for arg, values in typed.items():
         words = list(command.typed(arg))
         for value in values:
             folders = value.split(":")
             if value.endswith(":"):  # CMake rewrites such a one at install, and must find it whole.
                 real += [] if link.is_module else _real_folders(call, folders)
             elif _real_folders(call, folders):
-                new = [to for at in folders for to in _real_folders(call, [at]) or [at]]
+                new = [to for place in folders for to in _real_folders(call, [place]) or [place]]
                 words = [word.replace(value, ":".join(dict.fromkeys(new))) for word in words]
         if words != list(command.typed(arg)):
             replaced[arg] = words
@@ -145,7 +148,9 @@ def _static_instead(call: Call, link: Link, library: str) -> str:
     folder = os.path.dirname(os.path.realpath(library))
     if library_stem(os.path.basename(library)) != "cudart" or library.endswith(".a"):
         return ""
-    lasting = any(not in_data_folder(call.ctx, at) for at in _folders_for(call, link, library))
+    lasting = any(
+        not in_data_folder(call.ctx, place) for place in _folders_for(call, link, library)
+    )
     return "" if lasting else find_in([folder], "libcudart_static.a")
 
 

@@ -51,7 +51,9 @@ def _from_toolkit(call: Call, link: Link, wanted: set[str]) -> Findings:
         yield explain(NO_TOOLKIT.after("the link needs the CUDA runtime"), sure=sure)
         return
     # Beside a library that has the shared runtime, a static one would be a second.
-    shares = any(name.startswith("libcudart.") for one in link.shared for name in one.needed)
+    shares = any(
+        name.startswith("libcudart.") for library in link.shared for name in library.needed
+    )
     kinds = ("cudart", "cudart_static") if shares else ("cudart_static", "cudart")
     library = next(filter(None, map(toolkit.library, kinds)), "")
     if not library:

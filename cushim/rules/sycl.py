@@ -25,7 +25,7 @@ def sycl_spelling(call: Call, job: Job) -> Findings:
     targets = sycl.targets_of(call)
     misspelt = [target for target in targets if sycl.is_misspelt(call, target)]
     if misspelt and (arg := call.command.last("-fsycl-targets")):
-        valid = dict.fromkeys(sycl.TRIPLE if one in misspelt else one for one in targets)
+        valid = dict.fromkeys(sycl.TRIPLE if target in misspelt else target for target in targets)
         gpus = gpu_words(call, job, [gpu for gpu in map(sycl.gpu_in, misspelt) if gpu])
         words = [f"-fsycl-targets={','.join(valid)}", *gpus]
         yield Edit(f"the driver rejects the target {misspelt[0]}", replace={arg: words})

@@ -69,7 +69,10 @@ class _Witness:
     def _start(self) -> None:
         source, self._sink = os.pipe()
         self._pid = 0
-        actions = [(os.POSIX_SPAWN_DUP2, source, 0), *((os.POSIX_SPAWN_CLOSE, at) for at in (1, 2))]
+        actions = [
+            (os.POSIX_SPAWN_DUP2, source, 0),
+            *((os.POSIX_SPAWN_CLOSE, descriptor) for descriptor in (1, 2)),
+        ]
         with contextlib.suppress(OSError):
             self._pid = os.posix_spawn(
                 "/bin/cat", ["cat"], {}, file_actions=actions, setsigmask=_FORWARDED
@@ -121,7 +124,9 @@ def watch(
     """Run `start` in a child, and relay its output. The process is left as it was found."""
     fillers = _fill_standard_descriptors()
     groups = _groups(fillers)
-    files = {group[0]: at for group in groups if (at := _place_in_file(group[0])) is not None}
+    files = {
+        group[0]: position for group in groups if (position := _place_in_file(group[0])) is not None
+    }
     channels = [_channel(group) for group in groups if group[0] not in files]
     awaited = {*_FORWARDED, signal.SIGCHLD}
     mask = signal.pthread_sigmask(signal.SIG_BLOCK, awaited)

@@ -40,7 +40,10 @@ class Terminal:
         with contextlib.suppress(termios.error):
             modes = _for_input(termios.tcgetattr(self.ours))
             if modes != self._modes:
-                real = [modes.get(at, mode) for at, mode in enumerate(termios.tcgetattr(self.real))]
+                real = [
+                    modes.get(index, mode)
+                    for index, mode in enumerate(termios.tcgetattr(self.real))
+                ]
                 termios.tcsetattr(self.real, termios.TCSANOW, real)
                 self._modes, self._takes_keys = modes, True
 
@@ -59,7 +62,7 @@ class Terminal:
 
 
 def _for_input(modes: list[Any]) -> dict[int, Any]:
-    return {at: modes[at] for at in (_INPUT, _LOCAL, _CHARACTERS)}
+    return {index: modes[index] for index in (_INPUT, _LOCAL, _CHARACTERS)}
 
 
 def _unread(terminal: int) -> int:

@@ -26,8 +26,8 @@ class NvccHome(NamedTuple):
 def version(toolkit: Toolkit) -> tuple[int, ...]:
     """(13, 0), or () if nothing says."""
     header = read_start(toolkit.header("cuda.h"), 1 << 16)
-    at = header.find("#define CUDA_VERSION")
-    value = header[at : at + 40].split()[2:3] if at >= 0 else []
+    position = header.find("#define CUDA_VERSION")
+    value = header[position : position + 40].split()[2:3] if position >= 0 else []
     if value and value[0].isdigit():
         return int(value[0]) // 1000, int(value[0]) % 1000 // 10
     tool = toolkit.tool(PTXAS) or toolkit.tool(NVCC)

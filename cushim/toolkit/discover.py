@@ -90,25 +90,29 @@ def _all(ctx: Context) -> Iterator[Toolkit | None]:
         if prefix := ctx.get(variable):
             yield toolkit_at(ctx, prefix, Origin(NAMED_BY, variable))
             yield from _wheels(
-                ctx, {at: how for at, how in sites.items() if how.detail == variable}
+                ctx, {path: how for path, how in sites.items() if how.detail == variable}
             )
-    yield from _wheels(ctx, {at: how for at, how in sites.items() if how.kind != OWN_WHEELS})
+    yield from _wheels(ctx, {path: how for path, how in sites.items() if how.kind != OWN_WHEELS})
     if root := ctx.get(OF_THE_RUN):
         yield toolkit_at(ctx, root, Origin("the `cushim run` above"))
     for place in search_folders(ctx):
         below = (f"{place}/{name}" for name in sorted(listing(place), key=_by_number, reverse=True))
-        yield from (toolkit_at(ctx, at, Origin("the site's {}", place)) for at in (place, *below))
+        yield from (
+            toolkit_at(ctx, path, Origin("the site's {}", place)) for path in (place, *below)
+        )
     for folder in _system_places(ctx):
         yield toolkit_at(ctx, folder, Origin("a usual place"))
     for root in reversed(installed.roots(ctx).values()):
         yield toolkit_at(ctx, root, Origin(installed.ORIGIN))
-    yield from _wheels(ctx, {at: how for at, how in sites.items() if how.kind == OWN_WHEELS})
+    yield from _wheels(ctx, {path: how for path, how in sites.items() if how.kind == OWN_WHEELS})
 
 
 def in_build_environment(ctx: Context) -> Toolkit | None:
     """A compiler that a project asked pip to put into its isolated build."""
-    sites = {at: how for at, how in site_folders(ctx).items() if how.kind == BUILD_WHEELS}
-    return next((one for one in _wheels(ctx, sites) if one and one.tool("nvcc")), None)
+    sites = {path: how for path, how in site_folders(ctx).items() if how.kind == BUILD_WHEELS}
+    return next(
+        (toolkit for toolkit in _wheels(ctx, sites) if toolkit and toolkit.tool("nvcc")), None
+    )
 
 
 def _system_places(ctx: Context) -> Iterator[str]:

@@ -12,7 +12,8 @@ from cushim.machine.python import UNSAID, Origin
 
 INSTALLER, WHEELS, CONDA, SPLIT, HPC_SDK = "installer", "wheels", "conda", "split", "hpc-sdk"
 # Arm servers have sbsa-linux, and Jetson has aarch64-linux.
-TARGETS = ("targets/sbsa-linux",) * (MACHINE == "aarch64") + (f"targets/{MACHINE}-linux",)
+_PLATFORMS = ("sbsa", "aarch64") if MACHINE == "aarch64" else (MACHINE,)
+TARGETS = tuple(f"targets/{platform}-linux" for platform in _PLATFORMS)
 LIBDEVICE_FILE = "libdevice.10.bc"
 # In a folder that cushim made, this file names the toolkit that the folder stands for.
 VIEW_MARKER = ".cushim-toolkit"
@@ -132,11 +133,11 @@ def _under_one_root(ctx: Context, root: str) -> Toolkit:
     elif layout == SPLIT and os.path.isfile(f"{root}/include/cuda/cuda.h"):  # Fedora
         includes = (f"{root}/include/cuda",)
     else:
-        each = (existing(f"{at}/include", f"{at}/{target}/include") for at in roots)
+        each = (existing(f"{place}/include", f"{place}/{target}/include") for place in roots)
         includes = tuple(folders[0] for folders in each if folders)
     parts = ("lib64", f"{target or TARGETS[0]}/lib", f"lib/{MULTIARCH}", "lib")
     bins = existing(f"{root}/bin", f"{root}/{_DEBIAN}/bin")
-    libs = existing(*(f"{at}/{part}" for at in roots for part in parts))
+    libs = existing(*(f"{place}/{part}" for place in roots for part in parts))
     libdevice = find_in((f"{root}/{folder}" for folder in _LIBDEVICE_FOLDERS), LIBDEVICE_FILE)
     return Toolkit(ctx, root, layout, bins, includes, libs, libdevice)
 
@@ -179,5 +180,7 @@ def _has_substance(toolkit: Toolkit) -> bool:
 
 def shared_library(folders: tuple[str, ...], name: str) -> str:
     entries = ((folder, entry) for folder in folders for entry in listing(folder))
-    versioned = (f"{at}/{entry}" for at, entry in entries if entry.startswith(f"lib{name}.so."))
+    versioned = (
+        f"{place}/{entry}" for place, entry in entries if entry.startswith(f"lib{name}.so.")
+    )
     return find_in(folders, f"lib{name}.so") or next(versioned, "")

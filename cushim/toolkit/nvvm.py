@@ -42,7 +42,7 @@ def functions_as_ptx(toolkit: Toolkit, names: Sequence[str], gpu: str) -> str:
             libdevice = file.read()
     except OSError as error:
         raise LibdeviceError(str(error)) from error
-    listed = [one for one in abilities.gpus(toolkit) if number(one) <= number(gpu)]
+    listed = [known for known in abilities.gpus(toolkit) if number(known) <= number(gpu)]
     target = number(listed[-1]) if listed else max(number(gpu), abilities.oldest_gpu(toolkit))
     ptx = _compile(nvvm, _stub(nvvm, names), libdevice, f"-arch=compute_{target}".encode())
     if unknown := undefined_functions(ptx):

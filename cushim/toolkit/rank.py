@@ -43,19 +43,19 @@ class Ranked(NamedTuple):
 
 def rank(ctx: Context, settings: Settings, want: Want) -> list[Ranked]:
     """Every toolkit, the best first. Among equals, the order is that in which they are found."""
-    return sorted(_judged(ctx, settings, want), key=lambda one: one.weights)
+    return sorted(_judged(ctx, settings, want), key=lambda ranked: ranked.weights)
 
 
 def best(ctx: Context, settings: Settings, want: Want) -> tuple[Toolkit | None, str]:
     """The first of `rank`, and why. It looks no further than a toolkit with no fault."""
     seen = []
-    for one in _judged(ctx, settings, want):
-        seen.append(one)
-        if not any(one.weights):
+    for ranked in _judged(ctx, settings, want):
+        seen.append(ranked)
+        if not any(ranked.weights):
             break
     if not seen:
         return None, ""
-    first = min(seen, key=lambda one: one.weights)
+    first = min(seen, key=lambda item: item.weights)
     why = [f"found through {first.toolkit.found.words}"]
     for other in seen[: seen.index(first)]:
         pairs = zip(other.faults, first.faults)

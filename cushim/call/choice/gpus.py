@@ -89,8 +89,10 @@ def fallback_target(call: Call, job: Job) -> Target:
     nearest = []
     for gpu in local:
         older = [other for other in reversed(listed) if number(other) < number(gpu)]
-        served = (one for one in (gpu, *older) if number(one) >= oldest)
-        nearest.append(next((one for one in served if not is_unserved(call, job, one)), ""))
+        served = (candidate for candidate in (gpu, *older) if number(candidate) >= oldest)
+        nearest.append(
+            next((candidate for candidate in served if not is_unserved(call, job, candidate)), "")
+        )
     if local and all(nearest):
         exact = tuple(nearest) == local
         what = "this machine's GPU" if exact else f"the nearest to this machine's {local[-1]}"
@@ -147,7 +149,9 @@ def serves(call: Call, job: Job, code: Sequence[tuple[str, str]], gpu: str) -> b
     driver = target_machine(call.ctx, (gpu,), call.settings.driver).driver
     release = abilities.version(toolkit) if toolkit and driver else ()
     # No choice of GPUs helps a driver of an earlier major release.
-    images = (Image("", kind, one, release if kind == "ptx" else ()) for kind, one in code)
+    images = (
+        Image("", kind, candidate, release if kind == "ptx" else ()) for kind, candidate in code
+    )
     return can_run(images, gpu, driver) in (RUNS, COMPILED_FIRST)
 
 
@@ -175,5 +179,5 @@ def _runs(call: Call, job: Job, gpu: str, local: tuple[str, ...]) -> bool:
     ptx = job.kind in (FrontEnd.NVCC, FrontEnd.SYCL) or PTXAS not in job.needs
     ptx = ptx or (job.kind != FrontEnd.OPENMP and clang_of(call).embeds_ptx)
     ptx = ptx or call.command.has("--cuda-include-ptx")
-    code = [("cubin", gpu), *[("ptx", gpu)] * ptx]
+    code = [("cubin", gpu), ("ptx", gpu)] if ptx else [("cubin", gpu)]
     return all(serves(call, job, code, actual) for actual in local)

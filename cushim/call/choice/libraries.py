@@ -31,7 +31,10 @@ _PREFIXES = {"cuda": "cu", "nvidia-ml": "nvml"}  # Of their functions.
 @once
 def hints_of(call: Call, link: Link) -> list[Toolkit]:
     """The toolkits that the command, its libraries or a site's wrapper point into."""
-    implied = [*link.line.run_path, *(at for one in link.libraries_given for at in one.run_path)]
+    implied = [
+        *link.line.run_path,
+        *(place for candidate in link.libraries_given for place in candidate.run_path),
+    ]
     named = [*link.line.folders, *call.command.values("-I", "-isystem", "-B")]
     return list(distinct(hinted(call.ctx, [*named, *implied, *driver_of(call).added])))
 
@@ -42,7 +45,7 @@ def cuda_is_meant(call: Call, link: Link) -> bool:
         return True
     if any(is_cuda_library(name) for library in link.shared for name in library.needed):
         return True
-    stems = tuple(_PREFIXES.get(one.stem, one.stem) for one in link.libraries)
+    stems = tuple(_PREFIXES.get(candidate.stem, candidate.stem) for candidate in link.libraries)
     used = any(is_runtime_symbol(name) or name.startswith(stems) for name in link.required)
     folders = " ".join([*link.line.folders, *call.include_folders])
     # A toolkit's folder that is not there shows the intent as well as one that is.
@@ -67,7 +70,7 @@ def _want(call: Call, link: Link, *pieces: str) -> Want:
 @once
 def toolkits_for(call: Call, link: Link) -> list[Toolkit]:
     """Every toolkit, the best for this link first."""
-    return [one.toolkit for one in rank(call.ctx, call.settings, _want(call, link))]
+    return [candidate.toolkit for candidate in rank(call.ctx, call.settings, _want(call, link))]
 
 
 @once

@@ -51,8 +51,8 @@ def read_inputs(call: Call, line: LinkLine) -> tuple[list[Input], list[Library]]
     inputs, libraries = [], []
     for item in line.items if reads_all or call.family == Family.PGI else telling:
         path, stem = (item.file, "") if is_object(item) else places[item]
-        inputs.append(one := _input(item, path, stem))
-        is_file = one and one.kind != OBJECT and not item.arg.language
+        inputs.append(entry := _input(item, path, stem))
+        is_file = entry and entry.kind != OBJECT and not item.arg.language
         if markers.is_cuda_library(stem) and (item.library or is_file):
             libraries.append(Library(item, stem, path))
     return list(filter(None, inputs)), libraries

@@ -44,14 +44,20 @@ class Link(resolver.Resolver):
         """Archive members that no host symbol loads, but which device code may call into."""
         loaded = {module.place for module in self.modules}
         spare = {}
-        for path in dict.fromkeys(one.path for one in self.inputs if one.kind == ARCHIVE):
-            for module in () if is_device_runtime(path) else resolver.device_objects(path):
+        for path in dict.fromkeys(linked.path for linked in self.inputs if linked.kind == ARCHIVE):
+            if is_device_runtime(path):
+                continue
+            for module in resolver.device_objects(path):
                 # The same object may also be given as a file, or in a second archive.
                 known = module.defined and module.defined <= self.defined
                 if module.place not in loaded and not known:
                     spare[frozenset(module.defined) or module.place] = module
         found = spare.values()
-        return [one for one in found if one.carries(device.OFFLOAD) or self.lacks_device_link(one)]
+        return [
+            linked
+            for linked in found
+            if linked.carries(device.OFFLOAD) or self.lacks_device_link(linked)
+        ]
 
     def lacks_device_link(self, module: Object) -> bool:
         wanted = {name for name in module.undefined if name.startswith(REGISTER)}
@@ -67,8 +73,10 @@ class Link(resolver.Resolver):
         """clang looks for device code in archives only if something outside them has some."""
         carriers = (device.OFFLOAD, device.OPENMP)
         found = [module for module in self.modules if any(map(module.carries, carriers))]
-        whole = tuple(f"{one.path}(" for one in self.inputs if one.whole)
-        seen = any(one.name == one.place[0] or one.name.startswith(whole) for one in found)
+        whole = tuple(f"{linked.path}(" for linked in self.inputs if linked.whole)
+        seen = any(
+            linked.name == linked.place[0] or linked.name.startswith(whole) for linked in found
+        )
         return [] if seen or self.assumed else found
 
     @property
@@ -95,7 +103,11 @@ class Link(resolver.Resolver):
     def libraries_given(self) -> list[Object]:
         """The project's own shared libraries on the line, used or not."""
         ours = {library.path for library in self.libraries}
-        paths = (one.path for one in self.inputs if one.kind == SHARED and one.path not in ours)
+        paths = (
+            linked.path
+            for linked in self.inputs
+            if linked.kind == SHARED and linked.path not in ours
+        )
         return [objects.read_object(path, (path, 0, -1)) for path in paths if file_has_sign(path)]
 
     @property
@@ -148,7 +160,9 @@ class Link(resolver.Resolver):
     def unfound_needs(self) -> list[tuple[str, Object]]:
         """Each CUDA library that a shared library needs, and the linker will seek in vain."""
         found: dict[str, Object] = {}
-        for library in self.shared if self.line.checks_libraries else ():
+        if not self.line.checks_libraries:
+            return []
+        for library in self.shared:
             named = (*self.line.link_path, *self.line.run_path, *library.run_path)
             folders = expanded(named, library.place[0])
             for name in filter(markers.is_cuda_library, library.needed):

@@ -114,7 +114,7 @@ def compiles_with(call: Call, more: Sequence[str]) -> bool:
         words = [*without_files(call, scratch, others), *more, "-c", "-o", f"{scratch}/trial.o"]
         sources = [arg.value for arg in command.inputs(CUDA)]
         can_try = all(map(is_rereadable, sources)) and not names_a_pipe(call)
-        return can_try and all(_run(call, [*words, one], scratch).passed for one in sources)
+        return can_try and all(_run(call, [*words, given], scratch).passed for given in sources)
 
 
 @once
@@ -136,19 +136,21 @@ def with_sources_compiled(call: Call, inputs: Sequence[Input]) -> list[Input]:
         output = os.path.join(scratch, "trial.o")
         unwanted = [*command.all(*_NOT_FOR_HOST_SYMBOLS), *command.having(LINKS)]
         options = [*without_files(call, scratch, unwanted), "-w"]
-        for index, one in enumerate(inputs):
-            if one.kind == BITCODE:
+        for index, given in enumerate(inputs):
+            if given.kind == BITCODE:
                 language = ["-x", "ir"]
-            elif one.kind in (UNKNOWN, UNKNOWN_CUDA) and one.path in sources:
-                end = len(command.words) if call.family == Family.NVCC else sources[one.path].start
+            elif given.kind in (UNKNOWN, UNKNOWN_CUDA) and given.path in sources:
+                end = (
+                    len(command.words) if call.family == Family.NVCC else sources[given.path].start
+                )
                 language = command.spelt([x for x in command.all("-x") if x.start < end][-1:])
             else:
                 continue
-            words = [*options, *language, "-c", one.path, "-o", output]
-            if is_rereadable(one.path) and _run(call, words, scratch).passed:
+            words = [*options, *language, "-c", given.path, "-o", output]
+            if is_rereadable(given.path) and _run(call, words, scratch).passed:
                 with suppress(Damaged):
-                    known = read_object(one.path, (output, 0, -1))
-                    learnt[index] = one._replace(kind=OBJECT, known=known)
+                    known = read_object(given.path, (output, 0, -1))
+                    learnt[index] = given._replace(kind=OBJECT, known=known)
     return learnt
 
 

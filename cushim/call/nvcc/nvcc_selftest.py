@@ -43,7 +43,7 @@ class Selftest(NamedTuple):
 def selftest(call: Call, toolkit: Toolkit, host: str = "") -> Selftest:
     """With the command's own host compiler, or with `host` in its place."""
     command = call.command
-    folders = [at for at in call.include_folders if find_in([at], *_TELLING_HEADERS)]
+    folders = [folder for folder in call.include_folders if find_in([folder], *_TELLING_HEADERS)]
     options = [f"-I{os.path.abspath(folder)}" for folder in folders]
     for arg in command.args:
         by_value = arg.name in ("-D", "-U", "-Xcompiler") and re.search(_STEERING_VALUE, arg.value)

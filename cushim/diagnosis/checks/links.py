@@ -105,7 +105,9 @@ def gcc_without_libstdcxx(build: FailedBuild, match: Match[str]) -> Problem | No
     parents = [
         f"/usr/lib/gcc/{triple}" for triple in listing("/usr/lib/gcc") if build.knows_machine
     ]
-    folders = [f"{at}/{name}" for at in parents for name in listing(at) if name.isdigit()]
+    folders = [
+        f"{parent}/{name}" for parent in parents for name in listing(parent) if name.isdigit()
+    ]
     folders.sort(key=lambda folder: int(os.path.basename(folder)))
     whole = [folder for folder in folders if os.path.exists(f"{folder}/libstdc++.so")]
     if not folders or folders[-1] in whole:
@@ -121,7 +123,9 @@ def ccbin_is_for_c(build: FailedBuild, _match: Match[str]) -> Problem | None:
     if build.mentions(r"tmpxft_\S+\.o:"):
         return AS_RECORDED  # Only a link that nvcc runs has its temporary objects.
     names = map(os.path.basename, build.mentions(_CCBIN))
-    return AS_RECORDED if any(re.search(r"(cc|clang)(-[\d.]+)?$", one) for one in names) else None
+    return (
+        AS_RECORDED if any(re.search(r"(cc|clang)(-[\d.]+)?$", other) for other in names) else None
+    )
 
 
 def plain_device_link(build: FailedBuild, match: Match[str]) -> Problem | None:

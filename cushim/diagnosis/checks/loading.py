@@ -49,9 +49,8 @@ def library_not_loaded(build: FailedBuild, match: Match[str]) -> Problem | None:
     major = (
         int(version[1]) + _BEHIND[component.name] if version and component.name in _BEHIND else 0
     )
-    cause = (
-        f"the program needs {name}{f', of CUDA {major}' * bool(major)}, and the loader finds none"
-    )
+    needed = f"{name}, of CUDA {major}" if major else name
+    cause = f"the program needs {needed}, and the loader finds none"
     ours = abilities.version(build.toolkit)[:1] if build.toolkit else ()
     is_obsolete = 0 < major < 12 or (stem.startswith("cudnn") and version and int(version[1]) < 9)
     if is_obsolete:
@@ -70,9 +69,10 @@ def library_not_loaded(build: FailedBuild, match: Match[str]) -> Problem | None:
 
 
 def _folder_with(build: FailedBuild, name: str) -> str:
-    folders = [at for one in build.toolkits for at in with_wheels(one).libs]
-    for site in site_folders(build.ctx) if build.knows_machine else ():
-        folders += under((f"{site}/nvidia/{part}" for part in listing(f"{site}/nvidia")), "lib")
+    folders = [folder for toolkit in build.toolkits for folder in with_wheels(toolkit).libs]
+    if build.knows_machine:
+        for site in site_folders(build.ctx):
+            folders += under((f"{site}/nvidia/{part}" for part in listing(f"{site}/nvidia")), "lib")
     return os.path.dirname(find_in(folders, name))
 
 

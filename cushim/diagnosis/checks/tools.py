@@ -137,7 +137,7 @@ def cmake_target(build: FailedBuild, match: Match[str]) -> Problem | None:
         cause = f"CMake's FindCUDAToolkit has no target for {component.title}"
         return problem(cause, "find it with find_library and find_path, and link that")
     was_sought = "Found CUDAToolkit" in build.text or any(
-        "CUDA_cudart_LIBRARY" in one for one in build.cmake_caches.values()
+        "CUDA_cudart_LIBRARY" in cache for cache in build.cmake_caches.values()
     )
     if not (was_sought and toolkit and component):
         return AS_RECORDED
@@ -195,15 +195,17 @@ def cmake_library(build: FailedBuild, match: Match[str]) -> Problem | None:
 
 def _sought_by_cmake(build: FailedBuild, variable: str) -> str:
     """By the project's own find_library for that variable, or else by the variable's name."""
-    known = {name.lower(): name for one in COMPONENTS for name in one.libraries}
-    known |= {one.name: one.libraries[0] for one in COMPONENTS if one.libraries}
+    known = {name.lower(): name for component in COMPONENTS for name in component.libraries}
+    known |= {
+        component.name: component.libraries[0] for component in COMPONENTS if component.libraries
+    }
     known |= {f"{key}_static": f"{name}_static" for key, name in known.items()}
     known |= {name: name for name in ("cuda", "nppi", "nppicom")}
-    sources = [one.get("CMAKE_HOME_DIRECTORY", "") for one in build.cmake_caches.values()]
+    sources = [cache.get("CMAKE_HOME_DIRECTORY", "") for cache in build.cmake_caches.values()]
     texts = (
         text
-        for at in filter(None, sources)
-        for text in build_texts(at, r"CMakeLists\.txt|.*\.cmake")
+        for source in filter(None, sources)
+        for text in build_texts(source, r"CMakeLists\.txt|.*\.cmake")
     )
     call = rf"(?i)find_library\s*\(\s*{re.escape(variable)}\s+(?:NAMES\s+)?\"?(?:lib)?([\w-]+)"
     words = [name for text in texts for name in re.findall(call, text)]

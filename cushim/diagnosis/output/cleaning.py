@@ -58,7 +58,7 @@ def _unwrapped(lines: list[str]) -> Iterator[str]:
         indent = len(line) - len(line.lstrip())
         inside = 0 <= margin < indent and bool(line.strip())
         if paragraph and not (inside and indent == margin + 2):
-            yield "warning: " * is_warning + " ".join(paragraph)
+            yield " ".join(["warning:", *paragraph] if is_warning else paragraph)
             paragraph = []
         if inside:
             paragraph.append(line)

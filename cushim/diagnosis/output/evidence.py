@@ -89,10 +89,10 @@ def is_remark(match: re.Match[str], start: int) -> bool:
 
 
 def mentions_gpu(text: str) -> bool:
-    at = 0
-    while found := _GPU_WORDS.search(text, at):
-        at = text.find("\n", found.end()) + 1 or len(text)
-        line = text[text.rfind("\n", 0, found.start()) + 1 : at]
+    index = 0
+    while found := _GPU_WORDS.search(text, index):
+        index = text.find("\n", found.end()) + 1 or len(text)
+        line = text[text.rfind("\n", 0, found.start()) + 1 : index]
         if _ERROR.search(line) or ".cu" in line or not _TURNED_OFF.search(line):
             return True
     return False
@@ -111,11 +111,11 @@ def was_survived(text: str, start: int, end: int) -> bool:
     # A shell that misses a program gives 127. Any other end of that recipe has another cause.
     is_shells = bool(re.search(r": ([cC]ommand )?not found$|^make\S*: .*No such file", line))
     was_trouble = False
-    for at, other in enumerate(later):
+    for index, other in enumerate(later):
         if _REMARK.search(other[:200]) or not _TROUBLE.search(other):
             continue
         if status := re.search(r"\*\*\* .*Error (\d+)", other):
-            if status[1] == "127" or (not is_shells and at < _CONTEXT * 10):
+            if status[1] == "127" or (not is_shells and index < _CONTEXT * 10):
                 return False
             return not (was_trouble or status[1] == "2")
         if not _ECHO.search(other):
@@ -140,15 +140,15 @@ def _is_command(line: str) -> bool:
 def _complaints(lines: list[str]) -> Iterator[str]:
     seen: set[str] = set()
     room, kept_to = _SIFTED, 0
-    for at, line in enumerate(lines):
+    for index, line in enumerate(lines):
         word = _COMPLAINT.search(line)
         if not word or (_REMARK.search(line, 0, word.start()) and word[0] != "needed by"):
             continue
         if line[word.start() :] not in seen:  # The same words for another file add nothing.
             seen.add(line[word.start() :])
-            for kept in lines[max(at - 2, kept_to) : at + 1 + _CONTEXT]:
+            for kept in lines[max(index - 2, kept_to) : index + 1 + _CONTEXT]:
                 room -= len(kept) + 1
                 yield kept
-            kept_to = at + 1 + _CONTEXT
+            kept_to = index + 1 + _CONTEXT
         if room < 0:
             return

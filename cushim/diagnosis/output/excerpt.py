@@ -35,18 +35,23 @@ class Excerpt:
 
     def _sift(self, data: bytes, end: int) -> None:
         places = []
-        for sign in _SIGNS if self._sifted_size < MAX_SIFTED else ():
-            pattern, at = re.compile(sign), 0
-            while (match := pattern.search(data, at, end)) and len(self._seen) < MAX_SIFTED // 64:
-                at = data.find(b"\n", match.end(), match.end() + _AFTER) + 1 or match.end() + _AFTER
+        signs = _SIGNS if self._sifted_size < MAX_SIFTED else ()
+        for sign in signs:
+            pattern, position = re.compile(sign), 0
+            while (match := pattern.search(data, position, end)) and len(
+                self._seen
+            ) < MAX_SIFTED // 64:
+                position = (
+                    data.find(b"\n", match.end(), match.end() + _AFTER) + 1 or match.end() + _AFTER
+                )
                 # The same message for another line of source adds nothing.
-                key = hash(data[max(match.start() - 200, 0) : at].translate(_DIGITS))
+                key = hash(data[max(match.start() - 200, 0) : position].translate(_DIGITS))
                 if key not in self._seen:
                     self._seen.add(key)
                     places.append(match.start())
         kept_to = 0
-        for at in sorted(places):
-            start, stop = max(at - _BEFORE, kept_to), min(at + _AFTER, end)
+        for position in sorted(places):
+            start, stop = max(position - _BEFORE, kept_to), min(position + _AFTER, end)
             if start < stop and self._sifted_size < MAX_SIFTED:
                 self._sifted.append((b"\n" if start > kept_to else b"") + data[start:stop])
                 self._sifted_size += stop - start

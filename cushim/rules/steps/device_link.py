@@ -131,7 +131,7 @@ def _as_files(modules: Modules, scratch: str) -> list[str]:
             os.symlink(os.path.abspath(source), file)
         else:
             with Region.open(*module.place) as member, open(file, "wb") as copy:
-                for at in range(0, size, CHUNK):
-                    copy.write(member.read(at, min(CHUNK, size - at)))
+                for offset in range(0, size, CHUNK):
+                    copy.write(member.read(offset, min(CHUNK, size - offset)))
         files.append(file)
     return files

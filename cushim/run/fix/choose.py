@@ -31,7 +31,7 @@ _OF_A_TOOL = r"(?m)^(?:ptxas|nvcc|cicc|nvlink|fatbinary|cudafe\+\+)\b.*(?:error|
 _LOCATED_ERROR = r"(?m)^(\S+?)(?:\(\d+\)|:\d+(?::\d+)?): (?:fatal |catastrophic )?error"
 
 
-class Choice(NamedTuple):
+class NextStep(NamedTuple):
     cures: Sequence[Cure] = ()
     cause: str = ""  # Where no diagnosis has named it.
     is_proved: bool = False  # Has a trial passed with it, or got past the error?
@@ -42,12 +42,12 @@ class Choice(NamedTuple):
 Fetch = Callable[[Install], str]
 
 
-def choose(outcome: Outcome, tried: Collection[Action], fetch: Fetch) -> Choice:
+def choose(outcome: Outcome, tried: Collection[Action], fetch: Fetch) -> NextStep:
     plan, faults = outcome.plan, outcome.causes or outcome.warnings
     suggested = cures.first_cures(plan, faults, tried)
     entry = _call_to_try(outcome)
     if entry is None:
-        return Choice(suggested) if suggested else _another_toolkit_for_a_script(outcome, tried)
+        return NextStep(suggested) if suggested else _another_toolkit_for_a_script(outcome, tried)
     failed, trials = failed_calls.read(entry.failure), Trials(plan)
     own = _faults_of(outcome, entry, failed)
     candidates = [
@@ -56,11 +56,11 @@ def choose(outcome: Outcome, tried: Collection[Action], fetch: Fetch) -> Choice:
     # A missing component cannot be tried without it, and old objects would spoil a link's trial.
     needs_no_trial = candidates and not _can_be_tried(candidates[0].action, entry)
     if needs_no_trial or not trials.reproduces(failed):
-        return Choice(suggested or candidates[:1])
+        return NextStep(suggested or candidates[:1])
     cause = "" if faults else _as_a_cause(failed, own)
     for cure in _proved(outcome, entry, failed, candidates, trials, tried, fetch, bool(own)):
-        return Choice([cure], cause, is_proved=not entry.probe, is_a_long_shot=entry.probe)
-    return Choice([cure for cure in suggested if not _can_be_tried(cure.action, entry)])
+        return NextStep([cure], cause, is_proved=not entry.probe, is_a_long_shot=entry.probe)
+    return NextStep([cure for cure in suggested if not _can_be_tried(cure.action, entry)])
 
 
 def _call_to_try(outcome: Outcome) -> Entry | None:
@@ -205,15 +205,15 @@ def _download_by_chance(plan: BuildPlan, entry: Entry, failed: FailedCall) -> li
     return [cure for cure in offers if cure.is_automatic][:1]
 
 
-def _another_toolkit_for_a_script(outcome: Outcome, tried: Collection[Action]) -> Choice:
+def _another_toolkit_for_a_script(outcome: Outcome, tried: Collection[Action]) -> NextStep:
     """No compiler failed, as when a script refuses this release. One other toolkit gets a run."""
     plan = outcome.plan
     has_asked_nvcc = any(call.tool.endswith("/nvcc") for call in outcome.calls)
     is_unexplained = outcome.status and not outcome.causes and not outcome.real_calls
     if not (is_unexplained and has_asked_nvcc) or any(map(cures.moves_toolkit, tried)):
-        return Choice()
+        return NextStep()
     if not ends_with_gpu_trouble(FailedBuild(outcome.ctx, outcome.transcript.text())):
-        return Choice()
+        return NextStep()
     used = abilities.version(plan.toolkit) if plan.toolkit else ()
     # Such a script knows the releases of its own day, so an older one is the likelier.
     others = sorted(
@@ -221,4 +221,4 @@ def _another_toolkit_for_a_script(outcome: Outcome, tried: Collection[Action]) -
     )
     offers = (using(f"build with {abilities.label(other)}", other.root) for other in others)
     usable = [cure for cure in offers if cure.action and cures.is_open(plan, cure.action)]
-    return Choice(usable[:1], f"the build stops with CUDA {dotted(used)}", is_a_long_shot=True)
+    return NextStep(usable[:1], f"the build stops with CUDA {dotted(used)}", is_a_long_shot=True)

@@ -38,7 +38,7 @@ _NOT_FOR_A_TRIAL = (
 )
 
 
-class Result(NamedTuple):
+class TrialResult(NamedTuple):
     passed: bool
     output: str = ""
 
@@ -65,7 +65,7 @@ class Trials:
         result = self.run(failed, self._before)
         return result is not None and not result.is_past(failed.complaint)
 
-    def run(self, failed: FailedCall, plan: BuildPlan) -> Result | None:
+    def run(self, failed: FailedCall, plan: BuildPlan) -> TrialResult | None:
         """None once the trials are used up."""
         self._left -= 1
         if self._left < 0 or time.monotonic() > self._deadline:
@@ -74,7 +74,7 @@ class Trials:
             tool, moves = _moved(failed, self._before, plan)
             env = _environment(failed, self._before, plan)
         except InvalidSetting as error:
-            return Result(False, f"{failed.complaint}\n{error}")
+            return TrialResult(False, f"{failed.complaint}\n{error}")
         ctx, copy = plan.own, next(iter(failed.copies.values()), "/")
         with ScratchFolder(ctx) as scratch:
             cwd = failed.cwd if os.path.isdir(failed.cwd) else os.path.dirname(copy)
@@ -83,8 +83,8 @@ class Trials:
                 command = [pinned_shim(ctx, tool), *argv]
                 status, output = _run(command, {**env, "TMPDIR": scratch}, cwd, left)
                 if status:
-                    return Result(False, output) if status > 0 else None
-        return Result(True)
+                    return TrialResult(False, output) if status > 0 else None
+        return TrialResult(True)
 
 
 def _moved(failed: FailedCall, before: BuildPlan, plan: BuildPlan) -> tuple[str, dict[str, str]]:
