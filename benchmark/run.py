@@ -1,4 +1,4 @@
-"""What a shim costs, as ratios within one run. docs/performance.md has the method and figures.
+"""What a shim costs, as ratios within one run. docs/reference/performance.md has the figures.
 
 Run it with the Python that cushim is installed in. It needs g++, make, ccache and a toolkit.
 """
@@ -171,7 +171,7 @@ def trial_link(toolkit: str) -> str:
     shimmed = [f"{output(*CUSHIM, 'shims')}/g++", *line]
     samples = [[cpu_ms(argv, {}) for argv in (by_hand, shimmed)] for _ in range(11)]
     hand, ours = map(statistics.median, zip(*samples))
-    times = f"{hand:.0f} ms mended by hand, {ours:.0f} ms with its trial, ratio {ours / hand:.1f}"
+    times = f"{hand:.0f} ms fixed by hand, {ours:.0f} ms with its trial, ratio {ours / hand:.1f}"
     return f"A real link of 200 objects that lacks the runtime: {times}"
 
 
@@ -200,6 +200,24 @@ def whole_build(toolkit: str) -> str:
     return f"A real build of {BUILD_FILES} CUDA files for six GPUs:" + "".join(
         f"\n  {title}: {statistics.median(own):.1f} s, {ratio_of(times[0], own):.2f} times as fast"
         for title, own in zip(builds, times)
+    )
+
+
+def host_project() -> str:
+    """Real gcc on many small files, where a wrapper's own cost shows most."""
+    os.mkdir("host")
+    for number in range(200):
+        Path(f"host/{number}.c").write_text(
+            f'#include <stdio.h>\nint f{number}(void) {{ return puts(""); }}'
+        )
+    Path("host/main.c").write_text("int main(void) {}")
+    Path("host/Makefile").write_text("main: $(patsubst %.c,%.o,$(wildcard *.c))\n")
+    make = ("make", "-sB", f"-j{os.cpu_count()}", "-C", "host")
+    flags = ("--adapt", "--fix")
+    bare, *others = wall_times(7, make, *((*CUSHIM, "run", flag, "--", *make) for flag in flags))
+    return f"A host project of 200 small C files: {statistics.median(bare):.1f} s" + "".join(
+        f"\n  under {flag}: {statistics.median(own):.1f} s, ratio {ratio_of(own, bare):.2f}"
+        for flag, own in zip(flags, others)
     )
 
 
@@ -239,6 +257,7 @@ def main() -> None:
         print(long_log(log.read_text()), flush=True)
         os.environ["PATH"] = path
         del os.environ["CUSHIM_ARCH"]
+        print(host_project(), flush=True)
         print(trial_link(toolkit), flush=True)
         print(whole_build(toolkit))
 

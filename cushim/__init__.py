@@ -7,7 +7,7 @@ if TYPE_CHECKING:
 
     from cushim.environment.activation import Activation
 
-__version__ = "0.3.0"
+__version__ = "0.4.0"
 
 
 def activate(

@@ -8,15 +8,15 @@ from cushim.rules import registry
 from cushim.settings.load import VARIABLES
 from support.sandbox import PROJECT
 
-PAGES = [PROJECT / "README.md", *(PROJECT / "docs").glob("*.md")]
+PAGES = [*PROJECT.glob("*.md"), *(PROJECT / "docs").rglob("*.md")]
 
 
 @pytest.mark.parametrize(
-    ("page", "command"), [("rules", "rules"), ("errors", "diagnoses"), ("commands", "help")]
+    ("page", "command"), [("rules", "rules"), ("errors", "errors"), ("commands", "help")]
 )
 def test_a_reference_page_comes_from_the_product(box, page, command):
     made = box.bare(f"cushim {command} --markdown").out
-    assert (PROJECT / f"docs/{page}.md").read_text() == made
+    assert (PROJECT / f"docs/reference/{page}.md").read_text() == made
 
 
 def test_the_rules_command_lists_and_describes(box):
@@ -26,13 +26,14 @@ def test_the_rules_command_lists_and_describes(box):
     assert {rule["name"] for rule in listed if not rule["on"]} == {
         *("drop-unsupported-gpus", "replace-host-compiler", "removed-aliases", "cxx-standard"),
         *("library-run-path", "narrow-gpus", "add-target-gpu", "implied-headers", "lend-paths"),
-        "unnamed-headers",
+        *("unnamed-headers", "bundled-cub", "warp-in-step", "nvtx-2", "answer-gpu", "generic-ptx"),
+        *("device-debug-info", "noinline-macro", "host-thrust", "cmake-no-gpus"),
     }
     assert "lasting fix  pass -dlto" in box.bare("cushim rules nvcc-dlto").out
 
 
 def test_every_setting_is_in_the_manual():
-    manual = (PROJECT / "docs/config.md").read_text()
+    manual = (PROJECT / "docs/reference/config.md").read_text()
     assert [name for pair in VARIABLES.items() for name in pair if f"`{name}`" not in manual] == []
 
 
@@ -48,13 +49,13 @@ def test_links_lead_somewhere():
 
 
 def test_the_manual_has_every_component():
-    manual = (PROJECT / "docs/install.md").read_text()
+    manual = (PROJECT / "docs/guides/install.md").read_text()
     optional = (one.name for one in COMPONENTS if one.kind in (OPTIONAL, APART))
     assert [name for name in optional if f"`{name}`" not in manual] == []
 
 
 def blocks(page, language):
-    text = (PROJECT / f"docs/{page}.md").read_text()
+    [text] = (path.read_text() for path in PAGES if path.stem == page)
     return re.findall(rf"(?ms)^```{language}\n(.*?)^```", text)
 
 
@@ -68,12 +69,21 @@ def project(new_box):
     )
 
 
-@pytest.mark.parametrize(
-    ("page", "first"),
-    [*((page, 0) for page in ("build-systems", "install", "editors", "log")), ("clusters", 1)],
-)
-def test_the_shell_examples_run(project, page, first):
-    project.bare("\n".join(["cushim run -- true", *blocks(page, "sh")[first:]]))
+@pytest.mark.parametrize("page", ["tutorial", "build-systems", "install", "sharing", "log"])
+def test_the_shell_examples_run(project, page):
+    project.bare("\n".join(["cushim run -- true", *blocks(page, "sh")]))
+
+
+def test_a_shim_can_be_added_to_a_clone(new_box):
+    box = new_box(path=["$CUDA12/bin"], setup="cp -a $PROJECT/shims .; ln -s $PROJECT/cushim .")
+    box.bare(blocks("ways-in", "sh")[0] + "shims/clang++-19 -w exp.cu")
+    assert "cuda-runtime" in box.rules()
+
+
+def test_the_readme_has_every_page():
+    readme = (PROJECT / "README.md").read_text()
+    names = (str(page.relative_to(PROJECT)) for page in PAGES if page.name != "README.md")
+    assert [name for name in names if f"({name})" not in readme] == []
 
 
 def test_the_examples_of_run_pass(project):
@@ -87,11 +97,11 @@ def test_the_config_examples_are_valid(project):
     files = {"site/site.toml": site, "site/diagnoses.d/a.toml": diagnoses}
     files |= {"site/diagnoses.d/b.toml": blocks("CONTRIBUTING", "toml")[0]}
     project.set_up(files={**files, "cushim.toml": blocks("config", "toml")[0]})
-    assert "3 diagnoses" in project.bare("cushim diagnoses --check").out
-    assert re.search(r"arch +sm_90 .*\ndriver +12.4", project.bare("cushim config").out)
+    assert "3 diagnoses" in project.bare("cushim errors --check").out
+    assert re.search(r"arch +sm_90 .*\ndriver +550", project.bare("cushim config").out)
 
 
 def test_inspect_prints_what_the_manual_shows(project):
-    command, _, shown = blocks("running", "console")[0].removeprefix("$ ").partition("\n")
+    command, _, shown = blocks("inspect", "console")[0].removeprefix("$ ").partition("\n")
     project.bare("nvcc -gencode arch=compute_80,code=sm_80 exp.cu -o app")
     assert project.bare(command, 1).out == shown

@@ -9,7 +9,7 @@ from support import toolchains
 from support.rig import REPAIRED, WAYS, Rig
 
 ODD_WORDS = ["", " ", "a\nb", "\n", "it's", '"', "\\", "*", "$HOME", "`id`", "\udcff\udcfe", "é"]
-# docs/design.md lists these.
+# docs/internals/design.md lists these.
 MAY_DIFFER = {"CUSHIM_PARENTS", "PWD", "SHLVL", "_"}
 
 

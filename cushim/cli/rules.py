@@ -29,8 +29,8 @@ A rule is one fault and its repair. The log, the config and `cushim report` know
 otherwise waits for a flag. A rule with no repair prints one `cushim: ` line when the command is
 sure to fail, and otherwise leaves a note in the log.
 
-ROOT is a toolkit's folder. A *view* is [a folder of symlinks](toolkits.md#layouts) that gives a
-toolkit the layout of NVIDIA's installer. This page is the output of `cushim rules --markdown`."""
+ROOT is a toolkit's folder. A *view* is explained under [layouts](toolkits.md#layouts).
+This page is the output of `cushim rules --markdown`."""
 
 
 def main(ctx: Context, given: Given) -> int:

@@ -153,7 +153,7 @@ def shortfall(version: Version, gpus: Sequence[str], driver: Version) -> str:
     name = f"CUDA {dotted(version)}"
     if lost := [gpu for gpu in gpus if not builds_for(version, gpu)]:
         return f"{name} does not build for {', '.join(lost)}"
-    has = f"and the driver serves only CUDA {dotted(driver)}"
+    has = f"and the driver supports only CUDA {dotted(driver)}"
     if driver and driver[0] < version[0]:
         return f"programs of {name} need {driver_for((version[0], 0))}, {has}"
     if driver and driver < version:

@@ -56,7 +56,7 @@ def cures_for(
         relink = adapting("link it again with an RPATH").for_a_person()
         return [Cure("put that library's folder in LD_LIBRARY_PATH"), relink]
     if re.search(r"(^|/)torch/lib/", report.name):
-        other = "install a PyTorch wheel for the CUDA that the driver serves"
+        other = "install a PyTorch wheel for the CUDA that the driver supports"
         return [Cure(other if verdict.fault == DRIVER_TOO_OLD else _ANOTHER_WHEEL)]
     is_too_new = () < driver[:1] < report.release[:1]
     settings = settings._replace(arch=(gpu,) if gpu else (), driver=driver)

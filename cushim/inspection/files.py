@@ -228,3 +228,8 @@ def _wheel(ctx: Context, path: str, target: TargetMachine) -> Iterator[Report]:
             else:
                 yield _file(f"{path}/{member.filename}", copy, target)
     yield from _of_loose(f"{path}/ (cubin, fatbin and PTX files)", loose_units, target)
+
+
+def lacks_code(ctx: Context, path: str, target: TargetMachine) -> bool:
+    reports = inspect(ctx, path, target)
+    return any(verdict.is_for_want_of_code for report in reports for verdict in report.verdicts)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 
 from cushim.base.text import dotted
 from cushim.call.nvcc.host import identify
@@ -12,6 +12,7 @@ from cushim.cuda.components import BY_NAME, GCC, STATIC
 from cushim.environment.plan import BuildPlan
 from cushim.install.plan import needs
 from cushim.machine import installed
+from cushim.project.folder import own_files
 from cushim.toolkit import abilities
 from cushim.toolkit.layout import Toolkit
 from cushim.toolkit.wheels import components_of
@@ -72,7 +73,9 @@ def _never_mentioned(project: str, names: set[str]) -> set[str]:
             words = [f"{library}_static" for library in part.libraries]
         signs[name] = [word.lower().encode() for word in words]
     left = _MAX_BYTES
-    for path in _files_of(project):
+    for path in own_files(project):
+        if not (os.path.isfile(path) and os.access(path, os.R_OK)):
+            continue
         if not signs or (left := left - os.path.getsize(path) - 4096) < 0:
             return set()
         with open(path, "rb") as file:
@@ -81,10 +84,3 @@ def _never_mentioned(project: str, names: set[str]) -> set[str]:
             name: words for name, words in signs.items() if not any(word in data for word in words)
         }
     return set(signs)
-
-
-def _files_of(project: str) -> Iterator[str]:
-    for parent, folders, names in os.walk(project):
-        folders[:] = [name for name in folders if not name.startswith(".")]
-        paths = (f"{parent}/{name}" for name in names)
-        yield from (path for path in paths if os.path.isfile(path) and os.access(path, os.R_OK))

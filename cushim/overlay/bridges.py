@@ -60,7 +60,7 @@ static inline cudaError_t cushim_describe(cudaDeviceProp *gpu, int index) {
 """
 _FATBINARY = """\
 #!/bin/sh
-# Made by cushim. Respells --image, which this fatbinary knows only as --image3.
+# Made by cushim. Rewrites --image, which this fatbinary knows only as --image3.
 for cushim_word do
     shift
     case $cushim_word in

@@ -7,6 +7,7 @@ import os
 import re
 import shlex
 from collections.abc import Iterator, Sequence
+from itertools import islice
 
 from cushim.base.context import Context
 from cushim.base.files import find_in
@@ -58,14 +59,15 @@ def _simple_commands(command: Sequence[str]) -> Iterator[Sequence[str]]:
 def has_cuda_source(ctx: Context, project: str) -> bool:
     if project in (ctx.home, "/"):  # What lies below these is no one project.
         return False
-    seen = 0
+    paths = islice(own_files(project), _MAX_FILES)
+    return any(path.endswith(".cu") and "CMakeFiles" not in path for path in paths)
+
+
+def own_files(project: str) -> Iterator[str]:
+    """Not those in a hidden folder, or in a virtual or conda environment."""
     for parent, folders, files in os.walk(project):
         if "pyvenv.cfg" in files or "conda-meta" in folders:
             folders.clear()
             continue
         folders[:] = [name for name in folders if not name.startswith(".")]
-        if any(name.endswith(".cu") for name in files) and "CMakeFiles" not in parent:
-            return True
-        if (seen := seen + len(files)) > _MAX_FILES:
-            break
-    return False
+        yield from (f"{parent}/{name}" for name in files)

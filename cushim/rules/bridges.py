@@ -100,7 +100,7 @@ def cccl_headers(call: Call, job: Job) -> Findings:
     "fatbinary-image",
     proof=ALWAYS_FAILS,
     cause="clang passes fatbinary `--image`, which CUDA 13 knows only as `--image3`",
-    repair="adds `-B` with a fatbinary that respells the option",
+    repair="adds `-B` with a fatbinary that rewrites the option",
     lasting_fix="use clang 22 or later with CUDA 13, or CUDA 12",
 )
 def fatbinary_image(call: Call, job: Job) -> Findings:

@@ -22,7 +22,7 @@ _DRIVER_CHOICES = ("--offload-new-driver", "--no-offload-new-driver")
 @on_compile(
     "arch-spelling",
     cause="a GPU is spelt in a way that this clang rejects: `compute_80`, `80`, or a list",
-    repair="respells it as one `--offload-arch=sm_NN` for each GPU",
+    repair="rewrites it as one `--offload-arch=sm_NN` for each GPU",
     lasting_fix="write --offload-arch=sm_NN, once for each GPU",
 )
 def arch_spelling(call: Call, job: Job) -> Findings:

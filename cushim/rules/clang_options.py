@@ -34,7 +34,7 @@ _SAME = {
     Phase.SPELL,
     proof=ALWAYS_FAILS,
     cause="clang is given nvcc's options, such as `-arch`, `-gencode` or `-Xcompiler`",
-    repair="respells them, and drops those that clang needs no telling of",
+    repair="rewrites them, and drops those that clang needs no telling of",
     lasting_fix="give those options only to nvcc (CMake: $<COMPILE_LANG_AND_ID:CUDA,NVIDIA>)",
 )
 def nvcc_options(call: Call, command: Command) -> Findings:

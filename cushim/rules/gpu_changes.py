@@ -27,7 +27,7 @@ from cushim.rules.rule import ADAPT, NARROW, Findings, Phase, on_compile, on_fai
 @on_compile(
     "drop-unsupported-gpus",
     Phase.PREPARE,
-    cause="a list of GPUs has some that the toolkit or clang cannot serve",
+    cause="a list of GPUs has some that the toolkit or clang does not support",
     repair="drops those, unless one is the target; if only dropped ones are named, builds for the "
     "target",
     lasting_fix="take those GPUs out of the build file",
@@ -134,7 +134,7 @@ def add_target_gpu(call: Call, job: Job) -> Findings:
     Phase.SPELL,
     when=NARROW,
     cause="the command builds for GPUs other than the target",
-    repair="keeps only the code that serves the target, made from the same virtual GPU as before",
+    repair="keeps only the code that runs on the target, made from the same virtual GPU as before",
     lasting_fix="name only that GPU in the build's own setting",
 )
 def narrow_gpus(call: Call, job: Job) -> Findings:

@@ -25,7 +25,7 @@ from cushim.rules.steps.folders import bridge_of
 @on_compile(
     "unsupported-gpu",
     cause="the command names a GPU that the toolkit dropped, or that it or clang does not know",
-    lasting_fix="take that GPU out of the build file, or use a toolkit and compiler that serve it",
+    lasting_fix="take that GPU out of the build file, or use tools that support it",
 )
 def unsupported_gpu(call: Call, job: Job) -> Findings:
     if not (gpus := unserved(call, job)):

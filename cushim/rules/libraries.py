@@ -110,7 +110,7 @@ def cuda_libraries(call: Call, link: Link) -> Findings:
 def driver_stub(call: Call, link: Link) -> Findings:
     for item, stem, _ in _unfound(call, link):
         path = driver_library(call, link, stem) if stem in DRIVER_LIBRARIES else ""
-        reason = f"the link cannot find -l{item.library}, and {path} serves"
+        reason = f"the link cannot find -l{item.library}, and {path} stands for it"
         if os.path.basename(path) in library_file_names(item.library, False):
             yield Edit(reason, last=[f"-L{os.path.dirname(path)}"])
         elif path and item.arg.name == "-l" and item.arg.value == item.library:

@@ -138,7 +138,7 @@ def _parses_cuda(command: Command) -> bool:
     Phase.REFINE,
     proof=ALWAYS_FAILS,
     cause="glibc 2.41 or later declares math functions that the toolkit declares differently",
-    repair="puts a mended copy of the toolkit's `crt/math_functions.h` first on the include path",
+    repair="puts a fixed copy of the toolkit's `crt/math_functions.h` first on the include path",
     lasting_fix="use CUDA 13.2 or later",
 )
 def glibc_math(call: Call, command: Command) -> Findings:

@@ -38,9 +38,9 @@ _NEEDS_STANDARD = (
 )
 def removed_aliases(call: Call, output: str) -> Findings:
     from cushim.overlay.compat import forms
-    from cushim.rules.steps.text_edits import with_text_edit
+    from cushim.rules.steps.text_edits import with_text_edits
 
-    toolkit = _toolkit(call)
+    toolkit, is_edited = _toolkit(call), False
     release = abilities.version(toolkit) if toolkit else ()
     for form in forms.FORMS:
         names = form.missed_in(output) if release >= form.removed_by else ()
@@ -54,7 +54,9 @@ def removed_aliases(call: Call, output: str) -> Findings:
         if files := forms.headers(form):
             folder, step = bridge_of(call.ctx, files)
             edit = edit._replace(first=[f"-I{folder}"], steps=[step])
-        yield with_text_edit(call, toolkit, edit, form.edit) if toolkit and form.edit else edit
+        if toolkit and form.needs_edits and not is_edited:
+            edit, is_edited = with_text_edits(call, toolkit, edit), True
+        yield edit
 
 
 @on_failure(

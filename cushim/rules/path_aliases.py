@@ -28,7 +28,10 @@ def lasting_includes(call: Call, command: Command) -> Findings:
     lent = [arg for arg in command.all("-I", "-isystem") if _is_lent(call, arg.value)]
     lasting = {arg: [arg.name, os.path.realpath(arg.value)] for arg in lent}
     if lasting:
-        yield Edit("a dependency file must not name a path that is only lent", replace=lasting)
+        yield Edit(
+            "a dependency file must not name a path that exists only for this build",
+            replace=lasting,
+        )
 
 
 def _is_lent(call: Call, folder: str) -> bool:

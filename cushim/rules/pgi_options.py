@@ -19,7 +19,7 @@ from cushim.rules.rule import Findings, Phase, on_call
     "pgi-spelling",
     Phase.SPELL,
     cause="a recent HPC SDK rejects `-Mcuda`, `-Mcudalib` or `-ta`",
-    repair="respells them as `-cuda`, `-cudalib`, `-acc` and `-gpu`",
+    repair="rewrites them as `-cuda`, `-cudalib`, `-acc` and `-gpu`",
     lasting_fix="write -cuda, -cudalib=, -acc=gpu and -gpu=",
 )
 def pgi_spelling(call: Call, command: Command) -> Findings:

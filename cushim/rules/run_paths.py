@@ -104,7 +104,7 @@ def run_path(call: Call, link: Link) -> Findings:
     for library in link.named("cudart"):
         static = _static_instead(call, link, library.path)
         if static and library.item.arg.value in (library.item.library, library.item.file):
-            reason = "only cushim's folder has the shared runtime, so the static one serves"
+            reason = "only cushim's folder has the shared runtime, so the static one is linked"
             yield Edit(reason, replace={library.item.arg: []}, last=[static, *UNDER_STATIC_RUNTIME])
     ours = [path for path in shared_libraries(call, link) if _is_gathered(call, path)]
     yield from _made_findable(call, link, ours)

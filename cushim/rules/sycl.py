@@ -16,7 +16,7 @@ from cushim.rules.rule import Findings, on_compile
 @on_compile(
     "sycl-spelling",
     cause="the GPU is named in a way that the SYCL driver ignores or rejects",
-    repair="respells it as `-Xsycl-target-backend=nvptx64-nvidia-cuda --offload-arch=`",
+    repair="rewrites it as `-Xsycl-target-backend=nvptx64-nvidia-cuda --offload-arch=`",
     lasting_fix="pass -Xsycl-target-backend=nvptx64-nvidia-cuda --offload-arch=sm_NN for each",
 )
 def sycl_spelling(call: Call, job: Job) -> Findings:

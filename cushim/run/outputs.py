@@ -67,8 +67,19 @@ def outdated(plan: BuildPlan) -> list[Output]:
     return [
         output
         for output in own
-        if output.misses_the_gpus(plan) or output.is_of_another_toolkit(plan)
+        if output.misses_the_gpus(plan)
+        or output.is_of_another_toolkit(plan)
+        or (plan.flags.fix and _cannot_run(plan, output))
     ]
+
+
+def _cannot_run(plan: BuildPlan, output: Output) -> bool:
+    """A run that could only warn of this file has left it, and the build tool takes it for done."""
+    if output.command != command_key(plan) or {*plan.settings.arch} <= {*output.gpus}:
+        return False
+    from cushim.inspection.files import lacks_code
+
+    return lacks_code(plan.ctx, output.path, plan.target)
 
 
 def record(outcome: Outcome) -> None:

@@ -49,7 +49,7 @@ def told(diagnoses: Sequence[Diagnosis], prefix: str = "") -> Iterator[str]:
     for found in diagnoses[:_MAX_CAUSES]:
         yield f"cushim: {prefix}{found.cause}"
         yield from (f"  {label:>4}: {sentence}" for label, sentence in labelled(found.cures))
-        if found.line:
+        if found.line and not found.line.startswith("cushim: "):
             yield f"  seen: {found.line}"
 
 

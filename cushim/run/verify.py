@@ -5,15 +5,16 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import islice
 
 from cushim.base.actions import Rebuild
 from cushim.base.cure import Cure, Problem, installing, problem
-from cushim.base.files import find_in
+from cushim.base.files import find_in, read_start
 from cushim.cuda.error_patterns import CUDA_LEFT_OUT
 from cushim.cuda.gpus import in_order
 from cushim.diagnosis.fault import Diagnosis
 from cushim.machine.gpu import TargetMachine
-from cushim.project.folder import has_cuda_source
+from cushim.project.folder import has_cuda_source, own_files
 from cushim.run.attempt import FAILED, Outcome
 from cushim.run.outputs import Output, command_key
 from cushim.run.python_packages import installed_by, libraries_of
@@ -155,7 +156,7 @@ def _to_make_again(
     outcome: Outcome, unfit: Sequence[str], target: TargetMachine
 ) -> tuple[str, ...]:
     """The link knows the objects that were not compiled through a shim, by their contents."""
-    from cushim.inspection.files import inspect
+    from cushim.inspection.files import lacks_code
 
     inputs = [
         name for call in outcome.real_calls if {*call.outputs} & {*unfit} for name in call.inputs
@@ -163,10 +164,8 @@ def _to_make_again(
     members = {match[1] for name in inputs if (match := re.search(r"\(([^/]+)\)$", name))}
     files = [re.sub(r"\([^/]+\)$", "", name) for name in inputs]
     files += _files_named(members, outcome.ctx.cwd)
-
-    def lacks_code(path: str) -> bool:
-        reports = inspect(outcome.ctx, path, target)
-        return any(verdict.is_for_want_of_code for report in reports for verdict in report.verdicts)
+    if outcome.plan.flags.fix:  # Programs that were built without cushim, and not linked again.
+        files += islice(_programs_in(outcome.plan.project), _MAX_LINKED)
 
     inside = (f"{outcome.ctx.cwd}/", f"{outcome.plan.project}/")
     linked = {path for call in outcome.real_calls for path in call.outputs}
@@ -175,7 +174,13 @@ def _to_make_again(
         for path in dict.fromkeys([*unfit, *files])
         if path.startswith(inside) or path in linked
     )
-    return tuple(filter(lacks_code, own))
+    return tuple(path for path in own if lacks_code(outcome.ctx, path, target))
+
+
+def _programs_in(project: str) -> Iterator[str]:
+    for path in islice(own_files(project), _MAX_SEARCHED):
+        if os.access(path, os.X_OK) and read_start(path, 4) == "\x7fELF":
+            yield path
 
 
 def _files_named(names: set[str], folder: str) -> Iterator[str]:

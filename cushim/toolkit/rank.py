@@ -131,7 +131,7 @@ def _faults(toolkit: Toolkit, want: Want, is_meant: bool) -> Iterator[tuple[int,
     distance = fit(toolkit, want.release) if want.release else SAME
     made_them = want.exactly and len(want.release) > 1 and distance == SAME
     refused = [gpu for gpu in want.gpus if not made_them and abilities.rejects(toolkit, gpu)]
-    yield bool(refused), f"does not serve {', '.join(refused)}"
+    yield bool(refused), f"does not support {', '.join(refused)}"
     if not want.exactly and distance in (SAME_MAJOR, NEWER_MAJOR):
         distance = SAME
     if is_meant and distance <= SAME_MAJOR:

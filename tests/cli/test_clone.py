@@ -64,7 +64,7 @@ def test_calls_with_the_same_change_are_shown_together(new_box):
     box.run("for n in 1 2 3 4 5; do nvcc -fPIC -E flat.cu -o $n.ii; done")
     shown = box.bare("cushim log").out
     assert shown.count("nvcc-host-arguments") == 1 and "and 2 more calls" in shown
-    assert "CUSHIM_" not in shown and "[--fPIC-]" in box.bare("cushim log --full").out
+    assert "CUSHIM_" not in shown and "{+-Xcompiler+}" in box.bare("cushim log --full").out
 
 
 MAKEFILE = """\

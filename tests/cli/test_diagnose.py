@@ -7,7 +7,7 @@ import pytest
 
 def diagnosed(box, output):
     found = json.loads(box.bare("cushim diagnose --json", stdin=output.encode()).out)
-    return {fault["name"]: fault["handling"] for fault in found}
+    return {fault["name"]: fault["rules"] for fault in found}
 
 
 @pytest.mark.parametrize(
@@ -32,7 +32,7 @@ def diagnosed(box, output):
 def test_real_failures_that_no_rule_repairs(box, build, fault):
     launch = "struct dim3 { dim3(int); };\n__attribute__((global)) void k() {}\n"
     box.write("launch.cu", launch + "void f() { k<<<1, 1>>>(); }")
-    assert diagnosed(box, box.bare(build, status=None).text)[fault] == "unforeseen"
+    assert diagnosed(box, box.bare(build, status=None).text)[fault] == []
 
 
 @pytest.mark.parametrize(

@@ -26,7 +26,10 @@ def test_it_names_tools_toolkits_and_what_is_missing(box):
             "missing: fatbinary, nvlink, nvcc (install a whole toolkit: `cushim install 12.4`",
         ),
         *("the shims are not first on PATH", "ccache may be put in front", "local: none"),
-        *("clang++: fails bare, builds shimmed", "nvcc: fails bare, builds shimmed"),
+        *(
+            "clang++: fails without cushim, builds with it",
+            "nvcc: fails without cushim, builds with it",
+        ),
     ):
         assert part in shown
     assert not box.records()

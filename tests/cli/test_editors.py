@@ -116,7 +116,7 @@ def test_rewriting_twice_changes_nothing(new_box):
         ("{}", "a list of entries"),
         ('[{"directory": "/", "file": "a.c", "command": "cc -DX=\\ud800"}]', "surrogates"),
         ('[{"directory": "/", "file": "a.cu", "arguments": [1]}]', "entry 1 has no valid command"),
-        ('[{"directory": "/", "file": "a.cu", "command": "nvcc \'a"}]', "quotation"),
+        ('[{"directory": "/", "file": "a.cu", "command": "nvcc \\"a"}]', "quotation"),
         ('[{"directory": "/", "file": "a.cu", "command": "nvcc a.cu"}]', "run `cushim install`"),
     ],
     ids=lambda text: text[:20],

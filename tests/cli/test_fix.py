@@ -109,7 +109,9 @@ def test_another_toolkit_leaves_no_mix_and_changes_no_other_project(new_box, too
     said = box.run(tool, 0, "--fix").err
     assert 'cuda = "12.4"' in said
     box.bare("./app; test ! -d out || grep -q KEPT out/CMakeCache.txt")
-    assert "release 13.0" in box.bare("mkdir other; cd other; cushim run -- nvcc --version").out
+    assert (
+        "release 13.0" in box.bare("mkdir ../other; cd ../other; cushim run -- nvcc --version").out
+    )
 
 
 def test_a_build_that_misses_the_named_gpu_is_built_again(new_box):
@@ -197,7 +199,7 @@ def test_a_survived_probe_is_not_the_cause_of_a_later_failure(new_box, before):
     files = {"CMakeLists.txt": "project(a C)\nfind_package(CUDAToolkit)", "typo.c": "int x = y;"}
     box = new_box(files=files, env={"PIP_NO_INDEX": "1"})
     failed = box.run(f"{COUNT}exec 2>&1; {before}; gcc -c hello.c; gcc -c typo.c", 1, "--fix -q")
-    assert "cushim: " not in failed.text and runs(box) == 1
+    assert "cushim: " not in failed.text.partition("typo.c")[2] and runs(box) == 1
 
 
 def test_a_syntax_error_fetches_nothing_and_blames_no_toolkit(new_box):

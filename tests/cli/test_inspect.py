@@ -96,10 +96,10 @@ def test_the_target_is_this_machine_and_without_one_there_is_no_verdict(made):
     ("words", "message"),
     [
         ("absent", "No such file"),
-        ("hello.c", "it is no 64-bit program"),
+        ("hello.c", "it is not a 64-bit program"),
         ("<(true)", "error"),
         ("--gpu sm_91 only80", "there is no GPU sm_91"),
-        ("--gpu big only80", "--gpu: 'big' is not a GPU"),
+        ("--gpu big only80", "--arch: 'big' is not a GPU"),
         ("--driver new only80", "--driver: 'new' is no driver"),
     ],
 )
@@ -137,7 +137,7 @@ def test_code_that_was_not_judged_does_not_pass(made):
     made.bare("mkdir -p dist away; cp a.whl dist; cp loads away; $CUDA13/bin/nvcc -cubin flat.cu")
     made.bare("cushim inspect --gpu sm_80 dist")
     made.bare("cushim inspect --gpu sm_90 dist", 1)
-    assert "a lone cubin" in made.bare("cushim inspect --gpu sm_90 flat.cubin", 2).out
+    assert "only for sm_75" in made.bare("cushim inspect --gpu sm_90 flat.cubin", 1).out
     assert "does not find libonly80.so" in made.bare("cushim inspect --gpu 90 away/loads", 2).out
 
 

@@ -57,7 +57,7 @@ def test_order(world, want, order):
     ("names", "want", "fault"),
     [
         ("12.4-bare 12.8", {"pieces": ["nvlink"], "compiling": "12.4-bare"}, "has no nvlink"),
-        ("13.0 11.8", {"gpus": ["sm_70", "sm_80"], "release": (13, 0)}, "does not serve sm_70"),
+        ("13.0 11.8", {"gpus": ["sm_70", "sm_80"], "release": (13, 0)}, "does not support sm_70"),
         ("11.8 12.4-slow", {"release": (12, 4)}, "is not CUDA 12.4"),
         ("12.4-slow 12.8", {}, "is slow"),
     ],

@@ -71,9 +71,9 @@ def test_a_field_that_is_written_is_not_restored(new_box, use):
 )
 def test_the_operand_of_a_field_is_found(before, operand):
     start = "typedef int cushim_fields_for_cxx; struct cushim_clockRate_value {};\n"
-    changed = edited(f'{start}{before}{operand}.clockRate; "a.clockRate"', ["device-fields"])
+    changed = edited(f'{start}{before}{operand}.clockRate; "a.clockRate"')
     assert changed == f'{start}{before} cushim_clockRate(({operand})).clockRate; "a.clockRate"'
-    assert edited(changed, ["device-fields"]) == changed
+    assert edited(changed) == changed
 
 
 ON_THE_CPU = "#define THRUST_DEVICE_SYSTEM THRUST_DEVICE_SYSTEM_CPP\n"

@@ -17,7 +17,8 @@ def test_every_form_of_reference_compiles(new_box, toolkit, keep):
     assert "texture is not a template" in box.bare(f"! {build}").err
     assert box.run(build, flags="--adapt").err == ""
     assert "references.cuh" in (box.work / "app.d").read_text()
-    assert len(box.bare("./app").out.split()) >= 30
+    expected = (box.work / "references.txt").read_text().splitlines()
+    assert box.bare("./app").out.split() == [line.partition(":")[0] for line in expected]
     assert "cudaTextureObject_t" in box.bare("cushim report").out
     keep(box.work / "app", f"references/{toolkit}")
 
@@ -25,6 +26,11 @@ def test_every_form_of_reference_compiles(new_box, toolkit, keep):
 def test_an_error_beside_a_reference_keeps_its_line(new_box):
     box = new_box(path=["$CUDA13/bin"], files={"a.cu": f"{REFERENCE}int x = absent;"})
     assert 'a.cu(3): error: identifier "absent"' in box.run("nvcc -c a.cu", 1, "--adapt").err
+
+
+def test_two_forms_that_need_edits_go_together(new_box):
+    source = f"{REFERENCE}int rate(cudaDeviceProp gpu) {{ return gpu.clockRate; }}"
+    new_box(path=["$CUDA13/bin"], files={"a.cu": source}).run("nvcc -c a.cu", flags="--adapt")
 
 
 def test_c_binds_a_reference_through_its_pointer(new_box):
@@ -48,7 +54,7 @@ def test_c_binds_a_reference_through_its_pointer(new_box):
     ],
 )
 def test_only_a_variable_outside_classes_is_a_reference(text):
-    assert edited(MARKER + text, ["references"]) == MARKER + text
+    assert edited(MARKER + text) == MARKER + text
 
 
 @pytest.mark.parametrize(

@@ -1,4 +1,4 @@
-"""The rows of docs/pgi.md. Stand-ins play the compilers and their objects; nvcc's are real."""
+"""The rows of docs/reference/pgi.md. Stand-ins play the compilers; nvcc's objects are real."""
 
 import shlex
 

@@ -4,7 +4,7 @@ The text holds the project's headers too, and its line markers still name the re
 of the project changes, and errors and dependency files are as they were.
 
 A copy of this file runs between a compiler's preprocessor and the rest of it. It imports nothing
-of cushim's, and takes `EDITS step PROGRAM...` from gcc's -wrapper, or `EDITS driver CLANG...`.
+of cushim's, and takes `step PROGRAM...` from gcc's -wrapper, or `driver CLANG...`.
 """
 
 from __future__ import annotations
@@ -15,7 +15,7 @@ import shlex
 import subprocess
 import sys
 import tempfile
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 
 Change = tuple[int, int, str]  # A start, an end, and the text to put there.
 _NOT_CODE = re.compile(
@@ -132,33 +132,30 @@ def _is_outside_classes(code: str, place: int) -> bool:
     return all(re.search(r"(\bnamespace\b[\w\s:]*|\bextern\s*)$", head) for head in heads)
 
 
-EDITS: dict[str, Callable[[str, str], Iterator[Change]]] = {
-    "device-fields": _device_fields,
-    "references": _references,
-}
+_EDITS = (_device_fields, _references)  # Each acts only on a text that includes its header.
 
 
-def edited(text: str, names: Sequence[str]) -> str:
+def edited(text: str) -> str:
     code = _NOT_CODE.sub(lambda found: " " * len(found[0]), text)
     pieces, done = [], 0
-    for start, end, new in sorted(change for name in names for change in EDITS[name](text, code)):
+    for start, end, new in sorted(change for edit in _EDITS for change in edit(text, code)):
         pieces += [text[done:start], new]
         done = end
     return "".join([*pieces, text[done:]])
 
 
-def _run_step(names: Sequence[str], argv: Sequence[str]) -> int:
+def _run_step(argv: Sequence[str]) -> int:
     status = subprocess.call(argv, close_fds=False)
     output = argv[argv.index("-o") + 1] if "-E" in argv and "-o" in argv else ""
     if status == 0 and os.path.isfile(output):
         with open(output, encoding="latin-1", newline="") as file:
-            text = edited(file.read(), names)
+            text = edited(file.read())
         with open(output, "w", encoding="latin-1", newline="") as file:
             file.write(text)
     return status
 
 
-def _run_driver(names: Sequence[str], argv: Sequence[str]) -> int:
+def _run_driver(argv: Sequence[str]) -> int:
     """clang has no -wrapper, so its steps are listed, and run here."""
     with tempfile.TemporaryDirectory() as scratch:
         asking = [*argv, "-no-integrated-cpp", "-###"]
@@ -168,9 +165,9 @@ def _run_driver(names: Sequence[str], argv: Sequence[str]) -> int:
         steps = [shlex.split(line) for line in lines if line.startswith(' "')]
         if listed.returncode or not steps:
             return subprocess.call(argv, close_fds=False)
-        return next(filter(None, (_run_step(names, step) for step in steps)), 0)
+        return next(filter(None, (_run_step(step) for step in steps)), 0)
 
 
 if __name__ == "__main__":
-    run = _run_step if sys.argv[2] == "step" else _run_driver
-    sys.exit(run(sys.argv[1].split("+"), sys.argv[3:]))
+    run = _run_step if sys.argv[1] == "step" else _run_driver
+    sys.exit(run(sys.argv[2:]))

@@ -29,7 +29,7 @@ class OldForm(NamedTuple):
     header: str = ""  # Of this folder.
     # The headers that it follows, and so the source's macros too. With none, it comes first.
     after: Sequence[str] = ()
-    edit: str = ""  # Of edits.py.
+    needs_edits: bool = False  # Of edits.py.
     namespace: str = ""
     renamed: Mapping[str, str] = {}  # For a form that needs only a macro.
     replaced: Mapping[str, str] = {}  # For headers that are gone: the one that each now leads to.
@@ -160,7 +160,7 @@ FORMS = (
         _no_reference,
         "texture_references.h",
         _RUNTIME,
-        edit="references",
+        needs_edits=True,
     ),
     OldForm(
         (12, 0),
@@ -206,7 +206,7 @@ FORMS = (
         _member_of("cudaDeviceProp"),
         "device_fields.h",
         _RUNTIME,
-        edit="device-fields",
+        needs_edits=True,
     ),
     OldForm(
         (13, 0),

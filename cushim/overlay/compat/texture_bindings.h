@@ -112,7 +112,8 @@ inline cudaError_t serve(const textureReference *reference, cushim_request reque
     if (resource.resType == cudaResourceTypeLinear || resource.resType == cudaResourceTypePitch2D) {
         if (cudaError_t error = align(resource, device, bound.offset)) return error;
         if (request.offset) *request.offset = bound.offset;
-        else if (bound.offset) return cudaErrorInvalidValue;
+        /* Only a real call that fails can also leave cudaErrorInvalidValue as the last error. */
+        else if (bound.offset) return cudaDeviceGetAttribute(0, cudaDevAttrWarpSize, device);
         bool is_linear = resource.resType == cudaResourceTypeLinear;
         if (is_linear && !resource.res.linear.sizeInBytes) return cudaSuccess;
     }

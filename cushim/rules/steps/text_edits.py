@@ -15,16 +15,14 @@ from cushim.rules.finding import Edit
 from cushim.rules.steps.folders import bridge_of
 from cushim.toolkit.layout import Toolkit
 
-_NAMES = "CUSHIM_EDITS"  # The edits that the call has so far, with `+` between them.
+_IS_EDITED = "CUSHIM_EDITED"
 
 
-def with_text_edit(call: Call, toolkit: Toolkit, edit: Edit, name: str) -> Edit:
-    """The same edit of the command, which now also has that edit made to its preprocessed text."""
-    earlier = call.ctx.get(_NAMES)
-    names = "+".join(dict.fromkeys(filter(None, [*earlier.split("+"), name])))
-    edit = edit._replace(env={_NAMES: names})
-    if earlier:
+def with_text_edits(call: Call, toolkit: Toolkit, edit: Edit) -> Edit:
+    """The same edit of the command, whose preprocessed text now also goes through edits.py."""
+    if call.ctx.get(_IS_EDITED):
         return edit
+    edit = edit._replace(env={_IS_EDITED: "1"})
     is_nvcc = call.family == Family.NVCC
     host = host_of(call, toolkit) if is_nvcc else None
     if host and host.kind == "clang":
@@ -41,7 +39,7 @@ def with_text_edit(call: Call, toolkit: Toolkit, edit: Edit, name: str) -> Edit:
 
 def _script(call: Call, edit: Edit, name: str, *arguments: str) -> tuple[str, Edit]:
     python = shell_words([sys.executable, "-IS"])
-    line = f'exec {python} "${{0%/*}}/edits.py" "${_NAMES}" {shell_words(arguments)} "$@"'
+    line = f'exec {python} "${{0%/*}}/edits.py" {shell_words(arguments)} "$@"'
     files = {name: os.fsencode(f"#!/bin/sh\n{line}\n"), "edits.py": forms.read("edits.py")}
     folder, step = bridge_of(call.ctx, files)
     return f"{folder}/{name}", edit._replace(steps=[*edit.steps, step])

@@ -116,7 +116,10 @@ def _announce(session: Session, outcome: Outcome, chosen: Sequence[Cure], cause:
     cured = [found.cause for found in faults if any(cure in found.cures for cure in chosen)]
     if outcome.transcript.ends_within_a_line:
         session.say("")
-    for line in cured or [cause or faults[0].cause]:
+    shown = outcome.transcript.text()
+    causes = cured or [cause or faults[0].cause]
+    # A shim may have said it already, a few lines above.
+    for line in [line for line in causes if f"cushim: {line}" not in shown] or ["the build failed"]:
         session.say(f"cushim: {line}")
     for cure in chosen:
         session.say(f"  fix: {cure.text}")
