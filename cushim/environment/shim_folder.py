@@ -21,6 +21,7 @@ from cushim.base.context import Context
 from cushim.base.files import SHIM_MARKER, is_program, is_shim_folder, listing, same_file
 from cushim.base.folders import make_own_folder, without_spaces
 from cushim.machine import installed
+from cushim.machine.python import ENVIRONMENT
 from cushim.overlay import shim_recipes, shims, view
 from cushim.overlay.scripts import script
 from cushim.overlay.shims import CONFIGURED, OFFERED, ON_PATH, RealTool, launcher
@@ -30,6 +31,7 @@ from cushim.settings.load import Settings
 from cushim.settings.values import InvalidSetting
 from cushim.toolkit.discover import toolkit_of
 from cushim.toolkit.layout import Toolkit
+from cushim.toolkit.wheels import own_components
 
 HOST_BIN, ALIAS = "host-bin", "alias"
 _WITH_NVCC = (
@@ -79,10 +81,12 @@ def make(
     }
     # Whatever would make a recorded tool or toolkit differ makes another folder.
     key = [
-        *(sys.prefix, ctx.env.get("VIRTUAL_ENV"), ctx.env.get("CONDA_PREFIX")),
+        sys.prefix,
+        *_environments(ctx),
         *(toolkit and toolkit.root, sorted(pinned.items()), bool(nvcc)),
         list(dict.fromkeys(os.path.dirname(tool.path) for tool in tools.values())),
         *kept_from_path,
+        *own_components(ctx),
     ]
     root = os.path.join(make_own_folder(ctx, "data", "envs"), files.short_hash(key))
     real_nvcc = pinned.get("nvcc") or ctx.which("nvcc")
@@ -105,6 +109,14 @@ def make(
     owners = [sys.prefix, ctx.get("VIRTUAL_ENV"), ctx.get("CONDA_PREFIX"), toolkit and toolkit.root]
     shim_recipes.make(ctx, root, entries, list(filter(None, owners)), [toolkit, behind_nvcc])
     return ShimFolder(root, tools, toolkit)
+
+
+def _environments(ctx: Context) -> tuple[str | None, str | None]:
+    """A notebook's kernel has neither variable, and must still get the folder of its shell."""
+    virtual, conda = ctx.env.get("VIRTUAL_ENV"), ctx.env.get("CONDA_PREFIX")
+    if own := ctx.get(ENVIRONMENT):
+        return (own, conda) if os.path.exists(f"{own}/pyvenv.cfg") else (virtual, own)
+    return virtual, conda
 
 
 def _beside_nvcc(ctx: Context, toolkit: Toolkit, is_offered: bool) -> dict[str, str]:

@@ -68,10 +68,6 @@ def has_components(ctx: Context) -> bool:
     return bool(existing(*(f"{store}/components" for store in stores(ctx))))
 
 
-def has_pinned_components(ctx: Context) -> bool:
-    return any("-" in name for store in stores(ctx) for name in listing(f"{store}/components"))
-
-
 def name_for_components(version: Sequence[int], pins: Sequence[str]) -> str:
     """Exact versions get a folder of their own, so that they displace nobody else's."""
     release = dotted(version[:2])

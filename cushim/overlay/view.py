@@ -28,7 +28,8 @@ def path_of(toolkit: Toolkit, variant: str = PLAIN) -> str:
     """Where the view is, or will be. It stays the same, since CMake records it."""
     # Wheels from elsewhere make it another toolkit, so that environments do not share a view.
     others = sorted({*map(wheels.site_of, wheels.beside(toolkit))} - {wheels.site_of(toolkit.root)})
-    name = "-".join(filter(None, (toolkit.layout, short_hash(toolkit.root, *others), variant)))
+    key = short_hash(toolkit.root, *others, *wheels.own_components(toolkit.ctx))
+    name = "-".join(filter(None, (toolkit.layout, key, variant)))
     return os.path.join(own_folder(toolkit.ctx, "data"), "views", name)
 
 

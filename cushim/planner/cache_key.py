@@ -21,7 +21,7 @@ from cushim.toolkit.rank import all_toolkits
 def fingerprint(ctx: Context, settings: Settings) -> str:
     parts: list[object] = [
         *(__version__, settings.arch, sorted(settings.rules.items()), settings.dry_run),
-        *(settings.adapt, settings.narrow),
+        *(settings.adapt, settings.narrow, settings.components),
         *(ctx.is_on("CUSHIM_DISABLE"), local_gpus(ctx), settings.driver, settings.host_compiler),
     ]
     for toolkit in all_toolkits(ctx, settings):

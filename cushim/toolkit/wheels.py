@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import os
 
+from cushim.base.context import Context
 from cushim.base.fast_stdlib import Iterator, re, suppress
 from cushim.base.files import listing, same_file, under
 from cushim.machine import installed
 from cushim.machine.python import site_folders
-from cushim.settings.load import load
+from cushim.settings.files import OF_THE_RUN
+from cushim.settings.load import VARIABLES, load
 from cushim.settings.values import InvalidSetting
 from cushim.toolkit import abilities
 from cushim.toolkit.layout import CONDA, WHEELS, Toolkit
@@ -27,13 +29,28 @@ def components_of(toolkit: Toolkit) -> tuple[str, ...]:
     ctx = toolkit.ctx
     if not installed.has_components(ctx) or not (version := abilities.version(toolkit)):
         return ()
-    pins: list[str] = []
-    if installed.has_pinned_components(ctx):  # Otherwise no settings need be read.
+    cuda, pins = exact_versions(ctx)
+    version = cuda if cuda[:2] == version else version
+    return installed.components_in_stores(installed.stores(ctx), version, pins)
+
+
+def exact_versions(ctx: Context) -> tuple[tuple[int, ...], list[str]]:
+    """The update and the `name==version` pins that the project states."""
+
+    def read() -> tuple[tuple[int, ...], list[str]]:
         with suppress(InvalidSetting):
             settings = load(ctx)
-            pins = [part for part in settings.components if "==" in part]
-            version = settings.cuda if settings.cuda[:2] == version else version
-    return installed.components_in_stores(installed.stores(ctx), version, pins)
+            pins = sorted(part for part in settings.components if "==" in part)
+            return settings.cuda if settings.cuda[2:] else (), pins
+        return (), []
+
+    steering = (VARIABLES["cuda"], VARIABLES["components"], OF_THE_RUN)
+    return ctx.once(("exact versions", *map(ctx.get, steering)), read)
+
+
+def own_components(ctx: Context) -> list[object]:
+    """For the name of a folder that has links to components. Empty for the usual ones."""
+    return list(filter(None, exact_versions(ctx))) if installed.has_components(ctx) else []
 
 
 def with_wheels(toolkit: Toolkit) -> Toolkit:

@@ -206,3 +206,9 @@ def test_a_syntax_error_fetches_nothing_and_blames_no_toolkit(new_box):
     box = index.serve(new_box(**TWO, files={"a.cu": "int x = absent;"}))
     assert "cushim" not in box.run(f"{COUNT}nvcc -c a.cu", 2, "--fix").err
     assert runs(box) == 1 and not list(box.home.rglob("toolkits/1*"))
+
+
+def test_a_build_that_replaces_path_is_told_so(new_box):
+    box = new_box(path=["$CUDA13/bin"])
+    assert "replaces PATH" in box.run("PATH=/usr/bin nvcc --version", 127).err
+    assert "replaces PATH" not in box.run("/absent/bin/nvcc --version", 127).err

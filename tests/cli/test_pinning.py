@@ -46,7 +46,9 @@ def test_exact_versions_live_side_by_side(box):
         box.bare(f"cd {folder}; cushim install")
     roots = [json.loads(box.bare(f"cd {name}; {WHICH}").out)["root"] for name in ("one", "two")]
     assert "/13.0.1/" in roots[0] and "/13.0/" in roots[1] and box.bare(WHICH).out == usual
-    assert len(list(box.home.rglob("libnccl.so.13"))) == 3
+    seen = 'readlink -f "$(cushim toolkit)/lib64/libnccl.so.13"'
+    libraries = box.bare(f"{seen}; cd one; {seen}; cd ../two; {seen}; cd ..; {seen}").out.split()
+    assert libraries[0] == libraries[3] != libraries[2] != libraries[1]
     box.bare("cushim install --remove 13.0.1; cd two; cushim install --dry-run | grep lacking")
 
 

@@ -79,7 +79,7 @@ def misleading_variable(build: FailedBuild, _match: Match[str]) -> Problem | Non
     return None
 
 
-def no_nvcc(build: FailedBuild, _match: Match[str]) -> Problem | None:
+def no_nvcc(build: FailedBuild, match: Match[str]) -> Problem | None:
     toolkit = build.toolkit
     clears_path = {r"\bscons\b": _FOR_SCONS, r"\bbazel(?:isk)?\b|\(Exit 127\)": _FOR_BAZEL}
     lines = next((cure for sign, cure in clears_path.items() if build.mentions(sign)), None)
@@ -93,6 +93,10 @@ def no_nvcc(build: FailedBuild, _match: Match[str]) -> Problem | None:
         return problem(
             "", under_cushim("let cushim offer it"), "put the toolkit's bin folder on PATH"
         )
+    is_by_name = re.search(r"(?<![\w/])nvcc: |directory: 'nvcc'", line_of(match))
+    if is_by_name and find_in([build.ctx.get("CUSHIM_SHIMS")], "nvcc"):
+        cause = "the build replaces PATH, so cushim cannot reach it and it finds no nvcc"
+        return problem(cause, "keep $PATH at the start of the PATH that the build sets")
     return problem(
         f"the build looks for nvcc in the wrong place: it is {toolkit.tool('nvcc')}",
         using("if it reads CUDA_HOME, name the toolkit", toolkit.root),

@@ -32,7 +32,7 @@ def needed_first(plan: BuildPlan) -> Cure | None:
     except InvalidSetting as error:
         if not any(isinstance(cure.action, Install) for cure in error.problem.cures):
             raise
-        return Cure(f"install CUDA {dotted(settings.cuda)}", Install(settings.cuda, (), True))
+        return Cure(f"install CUDA {dotted(settings.cuda)}", Install((), (), True))
     if not settings.downloads:
         return None
     has_nvcc = bool(toolkit and toolkit.tool("nvcc"))
