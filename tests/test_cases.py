@@ -86,7 +86,7 @@ def test_working_build_is_not_harmed(name, new_box, keep):
 def test_a_session_with_cushim(name, new_box, keep):
     case = CASES[name]
     box = new_box(**case)
-    box.bare(f"exec 2>&1; set -x\n{case['build']}\n{case.get('check', '')}")
+    box.bare(f"exec 2>&1; set -x\n(\n{case['build']}\n)\n{case.get('check', '')}")
     assert box.rules("note") >= {*case.get("rules", ()), *case.get("notes", ())}
     if "gpu" in case:
         keep(box.work / case["gpu"], name)

@@ -3,7 +3,7 @@ import os
 import pytest
 
 from cushim.base.context import Context
-from cushim.rules import registry
+from cushim.settings.load import load as load_settings
 from cushim.settings.values import SITE_KEYS, InvalidSetting
 from support.rig import FAST, LINK, REPAIRED
 from support.sandbox import PROJECT
@@ -20,14 +20,14 @@ def load(tmp_path, monkeypatch):
             )
         for name, value in variables.items():
             monkeypatch.setenv(name, value)
-        return registry.settings(Context.current())
+        return load_settings(Context.current())
 
     return loaded
 
 
 def test_the_example_loads_and_shows_every_key(load):
     settings = load(CUSHIM_CONFIG=str(PROJECT / "config.example.toml"))
-    others = {"origins", "files", "distrusted", "unknown", *SITE_KEYS}
+    others = {"origins", "files", "project_file", "ignored", *SITE_KEYS}
     assert set(settings.origins) >= set(settings._fields) - others
     assert settings.log == f"{PROJECT}/build/cushim.jsonl"
     assert settings.rules == {"drop-unsupported-gpus": True, "offer-nvcc": False}
@@ -92,8 +92,9 @@ def test_variables_over_project_over_user_over_site(load, tmp_path, monkeypatch)
     user.write_text('arch = 75\nlog = "user"\ncuda_path = "~/u"')
     os.makedirs("deep/below")
     monkeypatch.chdir("deep/below")
-    settings = load('arch = 80\nlog = "project"', CUSHIM_ARCH="90")
-    assert settings[:4] == (("sm_90",), f"{tmp_path}/own-home/u", f"{tmp_path}/project", True)
+    settings = load('arch = 80\nlog = "project.log"', CUSHIM_ARCH="90")
+    assert (settings.arch, settings.cuda_path) == (("sm_90",), f"{tmp_path}/own-home/u")
+    assert (settings.log, settings.verbose) == (f"{tmp_path}/project.log", True)
 
 
 def test_a_named_config_replaces_the_projects_and_must_exist(load):

@@ -248,7 +248,7 @@ def test_a_planted_config_is_not_trusted(rig, plant):
     config.write_text('rules.disable = ["pgi-spelling"]')
     plant(config)
     assert rig.call(REPAIRED)["argv"][1] == "-cuda"
-    assert f"{config} was ignored" in rig.records()[0]["notes"][0]["text"]
+    assert f"{config} is ignored" in rig.records()[0]["notes"][0]["text"]
 
 
 @pytest.mark.parametrize("plant", [lambda path: path.chmod(0o777), give_away])
@@ -279,8 +279,8 @@ def test_a_run_starts_in_a_folder_that_was_deleted(box):
 
 def test_a_crash_in_the_set_up_does_not_fail_the_build(box):
     crashing = (
-        "from cushim.cli.main import main; from cushim.environment import environment;"
-        "environment.for_build = lambda *_: 1 / 0; main()"
+        "from cushim.cli.main import main; from cushim.environment import variables;"
+        "variables.for_build = lambda *_: 1 / 0; main()"
     )
     done = box.bare(f"{sys.executable} -c '{crashing}' run -- echo built")
     assert done.out == "built\n" and "runs without the shims: division by zero" in done.err

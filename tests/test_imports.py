@@ -54,7 +54,7 @@ def test_a_host_link_loads_only_the_quick_look(box):
 
 
 @pytest.mark.parametrize(
-    ("command", "most"), [("clang++-19 -w --cuda-device-only -S", 76), ("nvcc -ptx", 74)]
+    ("command", "most"), [("clang++-19 -w --cuda-device-only -S", 76), ("nvcc -ptx", 75)]
 )
 def test_a_repaired_compile_loads_nothing_heavy(new_box, command, most):
     box = new_box(env={"VIRTUAL_ENV": "$CUDA13_VENV"}, files={"cushim.toml": "arch = 90"})

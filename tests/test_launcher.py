@@ -6,6 +6,7 @@ import sys
 
 import pytest
 
+from cushim.argv.names import family_of
 from cushim.cuda import markers
 from support.rig import FAST, LINK, REPAIRED
 from support.sandbox import PROJECT
@@ -16,7 +17,8 @@ LAUNCHER = (PROJECT / "cushim/overlay/launcher.sh").read_text()
 def test_the_checkouts_shims_are_the_launcher():
     names = {"clang++", "clang", "nvcc", "pgc++", "nvc++", "g++", "gcc", "c++", "cc"}
     shims = {path.name: path for path in (PROJECT / "shims").glob("[!.]*")}
-    assert set(shims) == names
+    assert shims.pop("cushim") and names | {"pgcpp", "icpx", "gfortran"} <= set(shims)
+    assert all(map(family_of, shims))
     assert {path.resolve() for path in shims.values()} == {PROJECT / "cushim/overlay/launcher.sh"}
 
 

@@ -28,7 +28,7 @@ def test_a_record_has_what_the_manual_says_and_no_environment(rig):
                 "reason": "this release rejects -Mcuda",
                 "removed": ["-Mcuda"],
                 "added": ["-cuda"],
-                "fix": pgi_spelling.fix,
+                "fix": pgi_spelling.lasting_fix,
             }
         ],
         "notes": [],
@@ -61,7 +61,7 @@ def test_only_the_default_log_rotates(ctx, tmp_path, monkeypatch):
     monkeypatch.setattr(log, "ROTATE_BYTES", 20)
     for number in range(31):
         log.append(ctx, "", {"n": 100 + number})
-        log.append(ctx, "named", {"n": number})
+        log.append(ctx, "named", log.record(ctx, "gcc", "gcc", ()))
     files = sorted((tmp_path / "own-home/.local/state/cushim").iterdir(), reverse=True)
     kept = [json.loads(line)["n"] for file in files for line in file.read_text().splitlines()]
     assert (len(files), kept) == (5, list(range(122, 131)))

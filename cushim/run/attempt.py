@@ -14,6 +14,7 @@ from cushim.environment import variables
 from cushim.environment.plan import BuildPlan
 from cushim.log import journal, write
 from cushim.overlay.shims import pinned_shim
+from cushim.project import build_files
 from cushim.run import driver_log, supervise
 
 if TYPE_CHECKING:
@@ -60,7 +61,7 @@ def prepare(plan: BuildPlan, run: str, command: Sequence[str] = ()) -> Prepared:
     aliases: Mapping[str, str] = {}
     lends = settings.rules.get("lend-paths", settings.adapt)
     wraps = settings.rules.get("lend-paths", settings.adapt or settings.narrow)
-    if wraps and plan.toolkit and not settings.dry_run:
+    if wraps and not settings.dry_run and (plan.toolkit or _names_a_toolkit(plan)):
         from cushim.run.paths import preload
         from cushim.run.paths.aliases import aliases_for
 
@@ -73,6 +74,11 @@ def prepare(plan: BuildPlan, run: str, command: Sequence[str] = ()) -> Prepared:
     prepared = Prepared(plan, ctx, [_through_a_shim(ctx, command[0]), *command[1:]])
     _log(prepared, command, aliases)
     return prepared
+
+
+def _names_a_toolkit(plan: BuildPlan) -> bool:
+    roots = build_files.named_roots(build_files.text_of(plan.ctx, plan.command))
+    return any(os.path.isfile(f"{root}/bin/nvcc") for root in roots)
 
 
 def attempt(prepared: Prepared, scratch: str, more: Mapping[str, str] = {}) -> Outcome:

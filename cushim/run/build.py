@@ -49,10 +49,12 @@ def build(
     prepared: Prepared,
     rebuilt: Sequence[str] | None = None,
     used: Sequence[str] = (),
+    unknown: Sequence[str] = (),
 ) -> Outcome:
     """`rebuilt` has more files to make again, if `--fix` asks for a rebuild.
 
-    `used` has the folders that an earlier run worked in.
+    `used` has the folders that an earlier run worked in, and `unknown` the objects that no shim saw
+    being made and that may be of another toolkit.
     """
     plan, log = prepared.plan, prepared.plan.settings.log
     outdated: list[outputs.Output] = []
@@ -71,7 +73,9 @@ def build(
 
             more |= python_packages.variables_to_build_again(plan.command)
             stack.enter_context(python_packages.set_aside(packages))
-        stayed = stack.enter_context(outputs.marked([*(old.path for old in outdated), *files]))
+        stayed = stack.enter_context(
+            outputs.marked([*(old.path for old in outdated), *files, *unknown])
+        )
         outcome = attempt(prepared, session.scratch, more)
     try:
         outputs.record(outcome)

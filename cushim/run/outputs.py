@@ -9,17 +9,20 @@ from __future__ import annotations
 import contextlib
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import islice
 from typing import NamedTuple
 
-from cushim.base.files import same_file, short_hash
+from cushim.base.files import read_start, same_file, short_hash
 from cushim.cuda.gpus import number
 from cushim.environment.plan import BuildPlan
 from cushim.log.journal import OLD_DATE
+from cushim.project.folder import own_files
 from cushim.run.attempt import Outcome
 from cushim.settings import project_state
 
 _MADE = "made"
-_MAX_FILES = 20000
+_MAX_FILES = 20_000
+_MAX_SEARCHED = 500_000
 
 
 class Output(NamedTuple):
@@ -80,6 +83,18 @@ def _cannot_run(plan: BuildPlan, output: Output) -> bool:
     from cushim.inspection.files import lacks_code
 
     return lacks_code(plan.ctx, output.path, plan.target)
+
+
+def earlier_objects(first: Outcome) -> list[str]:
+    """Those from before this run. A build without cushim may have left them, with any toolkit."""
+    if first.plan.project in (first.ctx.home, "/"):
+        return []
+    paths = (
+        path for path in islice(own_files(first.plan.project), _MAX_SEARCHED) if path.endswith(".o")
+    )
+    return [
+        path for path in paths if read_start(path, 4) == "\x7fELF" and not first.has_written(path)
+    ]
 
 
 def record(outcome: Outcome) -> None:

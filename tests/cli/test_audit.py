@@ -16,7 +16,7 @@ def record(day, name="g++", rule="cuda-runtime", **more):
         **{"argv_before": ["a b", "-old"], "argv_after": ["a b", "-new"], "env": {}, "steps": []},
         **{"changes": [change], "notes": [], "probe": False, "dry_run": False},
     }
-    return json.dumps(log.record(Context({}, "/"), **{**fields, **more})) + "\n"
+    return json.dumps({**log.record(Context({}, "/"), name, "", ()), **fields, **more}) + "\n"
 
 
 @pytest.fixture
@@ -40,7 +40,7 @@ def test_a_call_shows_what_changed(box):
         "  nvcc-arch: why\n    - -old\n    + -new\n\n",
     )
     assert box.bare("cushim log --tool nvcc").out == f"{title}  nvcc 'a b' -old\n{change}"
-    both = "  before  nvcc 'a b' -old\n  after   /bin/nvcc 'a b' -new\n"
+    both = "  before  nvcc 'a b' [--old-]\n  after   /bin/nvcc 'a b' {+-new+}\n"
     assert box.bare("cushim log --tool nvcc --full").out == title + both + change
 
 
@@ -96,7 +96,7 @@ def test_torn_foreign_and_later_lines_are_skipped_with_a_warning(box):
 
 def test_a_long_log_streams(box):
     box.write("long", record(1) * 100_000)
-    script = "ulimit -v 100000; cushim log long | grep -c why; cushim log long | head -1"
+    script = "ulimit -v 100000; cushim log long --full | grep -c why; cushim log long | head -1"
     assert box.bare(script).text == "100000\n2026-01-01T12:00:00.000Z  a  /work/one\n"
 
 

@@ -73,7 +73,7 @@ def test_a_site_names_toolkits_and_a_host_compiler(site):
 
 def test_a_project_cannot_set_what_is_the_sites(site):
     site.write("cushim.toml", "downloads = true")
-    assert "only the site's own site.toml takes 'downloads'" in site.run("true", 2).err
+    assert "only the site's own files take 'downloads'" in site.run("true", 2).err
 
 
 def test_a_site_adds_and_rewords_diagnoses(site):

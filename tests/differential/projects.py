@@ -177,7 +177,7 @@ def project(seed):
 
     runs = pick((*[(True,)] * 5, (True, True), (False, True), (True, False)))
     flags = ("", pick(("--adapt", f"--adapt --arch {TARGET}")), f"--narrow --arch {TARGET}")
-    flags = (flags[0], pick((flags[1], "--fix")), flags[2])
+    flags = (flags[0], pick((flags[1], "--fix --quiet")), flags[2])
     whole = {name: filled(text) for name, text in {**files, **more}.items()}
     return Project(machine, whole, filled(command), flags, runs)
 

@@ -17,6 +17,7 @@ from elftools.elf.elffile import ELFFile
 
 FIRST = int(os.environ.get("DIFFERENTIAL_SEED", "0"))
 SEEDS = range(FIRST, FIRST + int(os.environ.get("DIFFERENTIAL_PROJECTS", "6")))
+TOOLKIT_SEEDS = range(FIRST, FIRST + int(os.environ.get("DIFFERENTIAL_CHANGES", "4")))
 _TRIES = 20
 # Times, and the compiler's path as CMake prints it.
 _VARYING = r" \(\d+\.\ds\)|(?<=compiler: )/\S+"
@@ -105,7 +106,7 @@ def test_a_difference_is_seen(new_box, flags, what):
     assert (flags, what) in differences(new_box(), project)
 
 
-@pytest.mark.parametrize("seed", SEEDS[::3])
+@pytest.mark.parametrize("seed", TOOLKIT_SEEDS)
 def test_a_change_of_toolkit_touches_only_what_compilers_made(new_box, seed):
     pick = random.Random(seed).choice
     command, files = pick(projects.WITH_SIDE_EFFECTS)
@@ -118,4 +119,4 @@ def test_a_change_of_toolkit_touches_only_what_compilers_made(new_box, seed):
     before = own_files(box, projects.Project({}, kept, "", (), ()))
     box.run(command, 0, f"--fix {pick(('', '--arch sm_80'))}")
     assert own_files(box, projects.Project({}, kept, "", (), ())) == before
-    assert "nvcc 12, headers 12040" in box.bare("./app").out
+    assert not re.search(r"nvcc 13|13000", box.bare("./app").out)

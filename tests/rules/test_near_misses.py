@@ -369,7 +369,7 @@ CMAKE = {
     "cmake-cache": (
         "CUSHIM_DISABLE=1 cmake -B a -DCMAKE_C_COMPILER=/usr/bin/gcc; cmake -B a "
         "-DCMAKE_C_COMPILER=gcc",
-        "cmake -B b -DCMAKE_C_COMPILER=gcc; cmake -B b -DCMAKE_C_COMPILER=clang-19",
+        "cmake -B b; cmake -B b; cmake -B c -DCMAKE_C_COMPILER=/usr/bin/gcc",
     ),
     "cmake-compiler": (
         "cmake -B a -DCMAKE_CUDA_COMPILER=$CUDA12/bin/nvcc",
@@ -414,6 +414,21 @@ def test_near_misses_under_adapt(new_box, rule):
     assert rule not in box.rules()
     box.run(hit, flags="--adapt")
     assert rule in box.rules()
+
+
+def test_only_code_that_misses_the_target_leaves_a_note(new_box):
+    box = new_box(**CUDA13, env={"CUSHIM_ARCH": "sm_86"})
+    box.shimmed("nvcc -arch=sm_75 -c flat.cu; nvcc -gencode arch=compute_80,code=sm_80 -c flat.cu")
+    assert not box.rules("note")
+    box.shimmed("nvcc -arch=sm_90 -c flat.cu")
+    assert box.rules("note") == {"misses-gpu"}
+
+
+def test_an_empty_list_of_gpus_that_the_project_copes_with_stays(new_box):
+    lists = 'project(a NONE)\nset(CMAKE_CUDA_ARCHITECTURES "" CACHE STRING "")'
+    box = new_box(**CUDA13, files={"CMakeLists.txt": lists})
+    box.run("cmake -B a; cmake -B a", flags="--adapt --arch H100")
+    assert "cmake-no-gpus" not in box.rules()
 
 
 def test_only_an_object_of_the_toolkit_that_was_left_stops_a_link(new_box):
@@ -461,7 +476,18 @@ def test_a_prefix_with_the_same_nvcc_or_none_leaves_cmake_its_shim(new_box):
 
 def test_every_rule_has_a_near_miss():
     every = {name for name in registry.names() if not name.startswith("pgi-")}
-    assert {*TABLE, *CMAKE, *ADAPTED, "mixed-toolkits"} == every
+    # test_old_code.py and test_extensions.py have theirs.
+    elsewhere = {"generic-ptx", "device-debug-info", "noinline-macro", "host-thrust", "nvtx-2"}
+    elsewhere |= {"bundled-cub", "warp-in-step", "answer-gpu"}
+    assert {
+        *TABLE,
+        *CMAKE,
+        *ADAPTED,
+        *elsewhere,
+        "mixed-toolkits",
+        "misses-gpu",
+        "cmake-no-gpus",
+    } == every
     assert all(len(row) > 2 for row in TABLE.values())
 
 

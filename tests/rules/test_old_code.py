@@ -25,7 +25,7 @@ def test_every_form_of_reference_compiles(new_box, toolkit, keep):
 
 def test_an_error_beside_a_reference_keeps_its_line(new_box):
     box = new_box(path=["$CUDA13/bin"], files={"a.cu": f"{REFERENCE}int x = absent;"})
-    assert 'a.cu(3): error: identifier "absent"' in box.run("nvcc -c a.cu", 1, "--adapt").err
+    assert 'a.cu(3): error: identifier "absent"' in box.run("nvcc -c a.cu", 2, "--adapt").err
 
 
 def test_two_forms_that_need_edits_go_together(new_box):
@@ -102,14 +102,19 @@ def test_nvtx_2_is_dropped_only_if_nothing_calls_it(new_box, call, status):
 @pytest.mark.parametrize(
     ("command", "source"),
     [
-        ("nvcc -arch=sm_90a", '__global__ void k() { asm("tcgen05.fence::before_thread_sync;"); }'),
         ("clang++-19 -g --offload-arch=sm_90", "int x = absent;"),
         ("clang++-16 --offload-arch=sm_80", "__noinline__ int x = ;"),
         ("nvcc -x c++", "int x = threadIdx.x;"),
     ],
-    ids=["generic-ptx", "device-debug-info", "noinline-macro", "host-thrust"],
+    ids=["device-debug-info", "noinline-macro", "host-thrust"],
 )
 def test_a_fault_of_the_source_is_not_taken_for_the_compilers(new_box, command, source):
     box = new_box(path=["$CUDA12/bin"], files={"a.cu": source})
     assert box.run(f"{command} -c a.cu", None, "--adapt").status
     assert not box.rules() & {"device-debug-info", "noinline-macro", "host-thrust"}
+
+
+def test_generic_ptx_stays_where_the_source_allows_it(new_box):
+    box = new_box(path=["$CUDA13/bin"])
+    box.run("nvcc -arch=sm_90a -c exp.cu", flags="--adapt")
+    assert not box.rules()

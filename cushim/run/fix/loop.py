@@ -11,7 +11,7 @@ from cushim.base.cure import Cure, problem
 from cushim.environment.plan import BuildPlan
 from cushim.environment.torch import NO_ISOLATION, is_built_on_torch
 from cushim.install.errors import InstallError
-from cushim.run import python_packages
+from cushim.run import outputs, python_packages
 from cushim.run.attempt import Outcome, prepare
 from cushim.run.build import Result, Round, Session, build
 from cushim.run.fix import cures, provide
@@ -148,7 +148,10 @@ def _run_again(session: Session, plan: BuildPlan, rounds: Sequence[Round]) -> Ou
     rebuilds = [cure.action for cure in rounds[-1].applied if isinstance(cure.action, Rebuild)]
     files = [path for action in rebuilds for path in action.files] if rebuilds else None
     used = [call.folder for outcome, _ in rounds for call in outcome.calls]
-    return build(session, prepare(plan, session.run), files, list(dict.fromkeys(used)))
+    before = rounds[-1].outcome.plan.toolkit
+    has_moved = before and not before.is_same(plan.toolkit)
+    unknown = outputs.earlier_objects(rounds[0].outcome) if has_moved else []
+    return build(session, prepare(plan, session.run), files, list(dict.fromkeys(used)), unknown)
 
 
 def _faults(outcome: Outcome) -> list[str]:

@@ -4,7 +4,7 @@
  * CUSHIM_ALIASES has one such path to a line, then a tab, and then what it leads to.
  *
  * A compiler that is run by its path is run through its shim. CUSHIM_WRAPPED lists their names, and
- * CUSHIM_SHIMS is the folder of the shims.
+ * CUSHIM_LED_TO is a folder with a shim of each name.
  *
  * The exec functions may be called after vfork, so nothing here takes memory from the heap.
  */
@@ -45,7 +45,7 @@ __attribute__((constructor)) static void start(void) {
     char **entry;
     remember(aliases, sizeof aliases, "CUSHIM_ALIASES");
     remember(wrapped, sizeof wrapped, "CUSHIM_WRAPPED");
-    remember(shims, sizeof shims, "CUSHIM_SHIMS");
+    remember(shims, sizeof shims, "CUSHIM_LED_TO");
     for (entry = environ; entry && *entry && count + 1 < MOST_KEPT; entry++) {
         size_t size = strlen(*entry) + 1;
         int is_ours = starts(*entry, "CUSHIM_") || starts(*entry, "LD_PRELOAD=") ||

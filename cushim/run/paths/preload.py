@@ -6,9 +6,11 @@ import os
 from collections.abc import Mapping
 
 from cushim.base.context import Context
-from cushim.base.files import read_start, short_hash, write_whole
+from cushim.base.files import SHIM_MARKER, read_start, short_hash, write_whole
 from cushim.base.folders import ScratchFolder, make_own_folder, without_spaces
 from cushim.environment.plan import BuildPlan
+from cushim.overlay import bridges
+from cushim.overlay.shims import ON_PATH, RealTool, launcher
 from cushim.overlay.stubs import c_compiler
 from cushim.rules.path_aliases import ALIASES
 
@@ -21,6 +23,10 @@ def variables(plan: BuildPlan, aliases: Mapping[str, str]) -> dict[str, str]:
     ctx = plan.for_build
     if not (library := _library(plan.ctx)):
         return {}
+    # The build may name an nvcc that cushim does not know, so these are not the shims on PATH.
+    names = list(dict.fromkeys([*plan.shims.tools, "nvcc"]))
+    shims = {SHIM_MARKER: b"", **dict.fromkeys(names, launcher(RealTool("", ON_PATH)))}
+    bridges.ensure(ctx, shims)
     preloaded = ctx.get("LD_PRELOAD").replace(" ", ":").split(":")
     # A program that is built with AddressSanitizer would refuse to start after another library.
     sanitizer = ["verify_asan_link_order=0", *ctx.folders_in("ASAN_OPTIONS")]
@@ -28,7 +34,8 @@ def variables(plan: BuildPlan, aliases: Mapping[str, str]) -> dict[str, str]:
         "LD_PRELOAD": ":".join(dict.fromkeys(filter(None, [*preloaded, library]))),
         "ASAN_OPTIONS": ":".join(dict.fromkeys(sanitizer)),
         ALIASES: "".join(f"{path}\t{target}\n" for path, target in aliases.items()),
-        "CUSHIM_WRAPPED": f" {' '.join(plan.shims.tools)} ",
+        "CUSHIM_WRAPPED": f" {' '.join(names)} ",
+        "CUSHIM_LED_TO": bridges.path_of(ctx, shims),
     }
 
 
