@@ -142,7 +142,7 @@ below:
 """
 BELOW = """\
 all: lone k.h
-lone:
+lone: ../exp.cu
 \tnvcc $(GPU) ../exp.cu -o $@
 k.ptx: ../exp.cu
 \tnvcc -ptx $< -o $@
@@ -164,7 +164,7 @@ def test_building_again_remakes_the_code_and_keeps_every_other_file(new_box, pre
     box.run("rm app; make -s", 0, "--fix --arch H100")
     box.bare("cushim inspect --gpu sm_90 app below/lone")
     assert (box.work / "config.mk").read_text() == mine
-    assert (box.work / "below/k.h").read_text() == "made\nwhole\n" * 2
+    assert (box.work / "below/k.h").read_text() == "made\nwhole\n"
 
 
 def test_a_file_of_an_earlier_run_is_built_again_once(new_box):
