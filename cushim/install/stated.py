@@ -13,6 +13,7 @@ from cushim.environment.plan import BuildPlan
 from cushim.install.plan import needs
 from cushim.machine import installed
 from cushim.project.folder import own_files
+from cushim.settings.load import Level
 from cushim.toolkit import abilities
 from cushim.toolkit.layout import Toolkit
 from cushim.toolkit.wheels import components_of
@@ -34,6 +35,17 @@ def stated(plan: BuildPlan, is_exact: bool, with_toolkit: bool = True) -> dict[s
             values["components"] = [f"{name}=={to}" if to else name for name, to in parts.items()]
     chosen = (key for key in _PORTABLE if key in plan.choices.settings)
     return {**values, **{key: getattr(settings, key) for key in chosen}}
+
+
+def not_yet_stated(plan: BuildPlan, with_toolkit: bool) -> dict[str, object]:
+    """What the project's own file lacks."""
+    settings = plan.settings
+    return {
+        key: value
+        for key, value in stated(plan, False, with_toolkit).items()
+        if settings.level(key) != Level.PROJECT
+        or (key == "components" and value != list(settings.components))
+    }
 
 
 def as_lines(values: Mapping[str, object]) -> list[str]:

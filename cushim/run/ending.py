@@ -54,11 +54,11 @@ def _what_it_took(result: Result) -> Iterator[str]:
     applied = [*result.provided, *(cure for _, cures in result.rounds for cure in cures)]
     if not applied and not result.has_new_choices:
         return
-    from cushim.install.stated import as_lines, stated
+    from cushim.install.stated import as_lines, not_yet_stated
 
     plan = result.last.plan.with_choices(result.kept)
     needs_toolkit = any(isinstance(cure.action, Install) for cure in applied)
-    lines = as_lines(stated(plan, is_exact=False, with_toolkit=needs_toolkit))
+    lines = as_lines(not_yet_stated(plan, needs_toolkit))
     runs = f" at run {len(result.rounds)}" if result.rounds[1:] else ""
     yield f"cushim: the command passed{runs}; later runs in this project get the same set-up"
     if lines:

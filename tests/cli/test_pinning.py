@@ -30,7 +30,8 @@ def test_what_is_saved_in_one_home_is_installed_in_another(box):
     assert saved.startswith('\ufeff# Ours.\r\narch = 90\r\ncuda = "13.0.2"\r\n')
     assert "cufft==13.0.2" in saved and "nvjpeg" not in saved
     index.publish(box, "13.0", update=3)
-    box.bare("cd one; HOME=$WORK/two cushim run --fix -- sh -c 'echo >>runs'")
+    built = box.bare("cd one; HOME=$WORK/two cushim run --fix -- sh -c 'echo >>runs'")
+    assert "passed" in built.err and "To share it" not in built.err
     assert (box.work / "one/runs").read_text() == "\n"
     first = versions(box)
     del first["nvidia-nvjpeg"]
