@@ -69,6 +69,10 @@ def read_start(path: str, size: int) -> str:
         return ""
 
 
+def is_elf(path: str) -> bool:
+    return read_start(path, 4) == "\x7fELF"
+
+
 def listing(folder: str) -> list[str]:
     try:
         return sorted(os.listdir(folder))

@@ -15,7 +15,7 @@ from cushim.base.cure import (
     adapting,
     problem,
 )
-from cushim.base.files import read_start
+from cushim.base.files import is_elf
 from cushim.cuda import releases
 from cushim.cuda.gpus import DRIVER_TOO_OLD
 from cushim.diagnosis.fault import Diagnosis
@@ -104,7 +104,7 @@ def in_the_command(build: FailedBuild) -> Problem | None:
     torch = installed_torch(ctx) if build.mentions(r"\btorch\b|\bpython") else None
     named += [f"{torch.folder}/lib/libtorch_cuda.so"] if torch else []
     for paths, was_built in ((linked, True), (named, False)):
-        files = [path for path in dict.fromkeys(paths) if read_start(path, 4) == "\x7fELF"]
+        files = [path for path in dict.fromkeys(paths) if is_elf(path)]
         if unfit := next(
             unfit_files(ctx, build.settings, files[:_MAX_FILES], target, was_built), None
         ):

@@ -12,7 +12,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import islice
 from typing import NamedTuple
 
-from cushim.base.files import read_start, same_file, short_hash
+from cushim.base.files import is_elf, same_file, short_hash
 from cushim.cuda.gpus import number
 from cushim.environment.plan import BuildPlan
 from cushim.log.journal import OLD_DATE
@@ -92,9 +92,7 @@ def earlier_objects(first: Outcome) -> list[str]:
     paths = (
         path for path in islice(own_files(first.plan.project), _MAX_SEARCHED) if path.endswith(".o")
     )
-    return [
-        path for path in paths if read_start(path, 4) == "\x7fELF" and not first.has_written(path)
-    ]
+    return [path for path in paths if is_elf(path) and not first.has_written(path)]
 
 
 def record(outcome: Outcome) -> None:

@@ -9,7 +9,7 @@ from itertools import islice
 
 from cushim.base.actions import Rebuild
 from cushim.base.cure import Cure, Problem, installing, problem
-from cushim.base.files import find_in, read_start
+from cushim.base.files import find_in, is_elf
 from cushim.cuda.error_patterns import CUDA_LEFT_OUT
 from cushim.cuda.gpus import in_order
 from cushim.diagnosis.fault import Diagnosis
@@ -179,7 +179,7 @@ def _to_make_again(
 
 def _programs_in(project: str) -> Iterator[str]:
     for path in islice(own_files(project), _MAX_SEARCHED):
-        if os.access(path, os.X_OK) and read_start(path, 4) == "\x7fELF":
+        if os.access(path, os.X_OK) and is_elf(path):
             yield path
 
 
