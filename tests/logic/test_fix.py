@@ -105,6 +105,48 @@ def test_a_toolkit_is_provided_only_for_a_sign_of_cuda(world, files, command, fl
 
 
 @pytest.mark.parametrize(
+    ("files", "command", "parts"),
+    [
+        ({"Makefile": "a:; nvcc a.cu -lcublas -lcudart -lm"}, "make", "cublas"),
+        ({"Makefile": "ifeq ($(DNN),1)\r\nL = -lcudnn\r\nendif\r\nL += -lcufft"}, "make", "cufft"),
+        ({"Makefile": "# -lcublas\na:; nvcc a.cu"}, "make", ""),
+        ({"Makefile": "a:; nvcc a.cu", "other/Makefile": "L = -lcublas"}, "make", ""),
+        (
+            {"CMakeLists.txt": "target_link_libraries(a\n  CUDA::cusparse cudnn)"},
+            "cmake",
+            "cudnn cusparse",
+        ),
+        ({"CMakeLists.txt": "CUDA_ADD_CUBLAS_TO_TARGET(a)"}, "cmake", "cublas"),
+        (
+            {"CMakeLists.txt": "IF (FFT)\ntarget_link_libraries(a CUDA::cufft)\nENDIF()"},
+            "cmake",
+            "",
+        ),
+        (
+            {"a.cu": "#include <curand_kernel.h>", "b.cu": "#include <cufft.h>"},
+            "nvcc a.cu",
+            "curand",
+        ),
+        (
+            {"a.cu": "#ifdef DNN\n#include <cudnn.h>\n#endif\n/*\n#include <npp.h>\n*/"},
+            "nvcc a.cu",
+            "",
+        ),
+        ({"a.cu": '#include "nccl.h"', "nccl.h": ""}, "nvcc a.cu", ""),
+    ],
+)
+def test_the_first_toolkit_comes_with_the_libraries_that_are_surely_used(
+    world, files, command, parts
+):
+    for name, text in files.items():
+        world.write(name, text)
+    cure = provide.needed_first(plan_of(world, command, arch="sm_90"))
+    assert list(cure.action.parts[1:]) == parts.split()
+    world.toolkit("13.0")
+    assert provide.needed_first(plan_of(world, command, arch="sm_90")) is None
+
+
+@pytest.mark.parametrize(
     ("setup", "command", "variable"),
     [
         ("import torch", "pip install .", "PIP_NO_BUILD_ISOLATION"),

@@ -16,6 +16,7 @@ from cushim.install.plan import plan_install
 from cushim.machine.torch import installed_torch
 from cushim.project import build_files
 from cushim.project.folder import has_cuda_source
+from cushim.project.libraries import components_used
 from cushim.project.texts import build_texts
 from cushim.run.fix.cures import install, is_open
 from cushim.settings.load import Level
@@ -40,7 +41,11 @@ def needed_first(plan: BuildPlan) -> Cure | None:
         return Cure("install what the project names", Install((), (), True))
     if has_nvcc or _brings_its_own(plan) or not shows_cuda(plan):
         return None
-    return Cure("install a toolkit", Install((), (), True))
+    # Only beside a first toolkit: with one that is here, the build may pass without them.
+    used = [] if settings.components else components_used(plan.project, plan.command)
+    if not used:
+        return Cure("install a toolkit", Install((), (), True))
+    return Cure(f"install a toolkit with {', '.join(used)}", Install((), ("nvcc", *used), True))
 
 
 def for_this_process(plan: BuildPlan) -> None:
