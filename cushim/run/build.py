@@ -7,6 +7,7 @@ import os
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
+from cushim.base.actions import Rebuild
 from cushim.base.cure import Cure
 from cushim.environment.plan import BuildPlan
 from cushim.environment.toolkit_variables import is_for_python
@@ -47,34 +48,39 @@ class Result(NamedTuple):
 def build(
     session: Session,
     prepared: Prepared,
-    rebuilt: Sequence[str] | None = None,
-    used: Sequence[str] = (),
-    unknown: Sequence[str] = (),
+    earlier: Sequence[Round] = (),
 ) -> Outcome:
-    """`rebuilt` has more files to make again, if `--fix` asks for a rebuild.
-
-    `used` has the folders that an earlier run worked in, and `unknown` the objects that no shim saw
-    being made and that may be of another toolkit.
-    """
+    """`earlier` has the runs that `--fix` has made so far."""
     plan, log = prepared.plan, prepared.plan.settings.log
+    calls = [call for outcome, _ in earlier for call in outcome.calls]
+    rebuilds = [
+        cure.action
+        for last in earlier[-1:]
+        for cure in last.applied
+        if isinstance(cure.action, Rebuild)
+    ]
+    rebuilt = [path for action in rebuilds for path in action.files]
     outdated: list[outputs.Output] = []
+    found: list[str] = []
     with survived(prepared.ctx, log, "looking for files that are out of date") as crashes:
         outdated = [] if plan.settings.dry_run else outputs.outdated(plan)
+        if plan.flags.fix and not plan.settings.dry_run:
+            found = outputs.found_outdated(plan, _before_the_move(plan, earlier))
         if outdated or plan.flags.fix:
-            folders = [*used, *(output.path for output in outdated)]
-            _reconfigure(session, plan, folders, is_asked=rebuilt is not None)
+            folders = [*(call.folder for call in calls), *(output.path for output in outdated)]
+            _reconfigure(session, plan, list(dict.fromkeys(folders)), is_asked=bool(rebuilds))
     more = {journal.WATCH: "1"} if plan.flags.fix else {}
     if plan.flags.fix and any(output.is_of_another_toolkit(plan) for output in outdated):
         more[journal.STALE] = "1"
-    files = [path for path in rebuilt or () if not path.endswith(".dist-info")]
+    files = [path for path in rebuilt if not path.endswith(".dist-info")]
     with contextlib.ExitStack() as stack:
-        if packages := [path for path in rebuilt or () if path not in files]:
+        if packages := [path for path in rebuilt if path not in files]:
             from cushim.run import python_packages
 
             more |= python_packages.variables_to_build_again(plan.command)
             stack.enter_context(python_packages.set_aside(packages))
         stayed = stack.enter_context(
-            outputs.marked([*(old.path for old in outdated), *files, *unknown])
+            outputs.marked([*(old.path for old in outdated), *files, *found])
         )
         outcome = attempt(prepared, session.scratch, more)
     try:
@@ -91,8 +97,16 @@ def build(
         if has_news and not outcome.was_stopped:
             from cushim.run.verify import judged
 
-            outcome = judged(outcome, kept, files)
+            linked = {path for call in calls if call.links for path in call.outputs}
+            unmade = [path for path in found if path in stayed]
+            outcome = judged(outcome, kept, [path for path in files if path in linked], unmade)
     return outcome._replace(crashes=[*crashes, *outcome.crashes, *later_crashes])
+
+
+def _before_the_move(plan: BuildPlan, earlier: Sequence[Round]) -> Outcome | None:
+    """The first run, if this one has another toolkit than the last had."""
+    last = earlier[-1].outcome.plan.toolkit if earlier else None
+    return earlier[0].outcome if last and not last.is_same(plan.toolkit) else None
 
 
 def _reconfigure(session: Session, plan: BuildPlan, used: Sequence[str], is_asked: bool) -> None:

@@ -9,14 +9,14 @@ from itertools import islice
 
 from cushim.base.actions import Rebuild
 from cushim.base.cure import Cure, Problem, installing, problem
-from cushim.base.files import find_in, is_elf
+from cushim.base.files import find_in
 from cushim.cuda.error_patterns import CUDA_LEFT_OUT
 from cushim.cuda.gpus import in_order
 from cushim.diagnosis.fault import Diagnosis
 from cushim.machine.gpu import TargetMachine
 from cushim.project.folder import has_cuda_source, own_files
 from cushim.run.attempt import FAILED, Outcome
-from cushim.run.outputs import Output, command_key
+from cushim.run.outputs import Output, command_key, has_a_program_for_the_target
 from cushim.run.python_packages import installed_by, libraries_of
 
 MISSED_GPU, CUDA_WAS_LEFT_OUT = "code-for-another-gpu", "cuda-left-out"
@@ -30,8 +30,14 @@ _ASKS_FOR_CUDA = (
 _DECLINES_CUDA = r"(?i)--(?:without|disable)-cuda|\w*cuda\w*(?::bool)?=(?:off|0|false|no)\b"
 
 
-def judged(outcome: Outcome, kept: Sequence[Output], rebuilt: Sequence[str]) -> Outcome:
-    """`kept` was marked as out of date and stayed as it was. `rebuilt` was marked by a cure."""
+def judged(
+    outcome: Outcome, kept: Sequence[Output], relinked: Sequence[str], unmade: Sequence[str]
+) -> Outcome:
+    """Each of these files was marked as out of date.
+
+    `relinked` was linked by an earlier run. The others stayed as they were: a shim saw `kept` being
+    made, and `unmade` was only found in the project.
+    """
     plan, settings = outcome.plan, outcome.plan.settings
     outcome.ended.replay(outcome.transcript.add)
     kept = [output for output in kept if output.command == command_key(plan) and not outcome.status]
@@ -40,11 +46,15 @@ def judged(outcome: Outcome, kept: Sequence[Output], rebuilt: Sequence[str]) -> 
         cause = f"some of the command's output could not be written: {lost}"
         warnings.append(_observed(outcome, "output-lost", Problem(cause)))
     linked = [path for call in outcome.real_calls if call.links for path in call.outputs]
-    files = [*linked[-_MAX_LINKED:], *rebuilt[:1], *(output.path for output in kept)]
+    files = [*linked[-_MAX_LINKED:], *relinked, *(output.path for output in kept)]
+    idle = _taken_for_done(outcome, unmade)
     packages = {path: libraries_of(path) for path in installed_by(outcome)}
     files += [library for libraries in packages.values() for library in libraries]
     named = TargetMachine(settings.arch, settings.driver)
     missed = [*_unfit(outcome, files, named, packages), *_unfit_and_deleted(outcome)][:1]
+    missed = missed or [
+        _to_delete(found, idle[0]) for found in _unfit(outcome, idle[:1], named, {})
+    ]
     missed += _for_another_torch(outcome)
     doubts = [] if missed or not files else _unfit(outcome, files, plan.target, packages)
     causes: list[Diagnosis] = []
@@ -60,6 +70,32 @@ def judged(outcome: Outcome, kept: Sequence[Output], rebuilt: Sequence[str]) -> 
             return outcome._replace(status=FAILED, causes=causes, warnings=warnings)
         return outcome._replace(warnings=[*warnings, *doubts], doubts=left_out)
     return outcome._replace(warnings=[*warnings, *missed], doubts=[*doubts, *left_out])
+
+
+def _taken_for_done(outcome: Outcome, unmade: Sequence[str]) -> list[str]:
+    """make ignores the date of a target with no prerequisites, and only says that it is idle.
+
+    Its goal is then the file that it names or, if nothing here runs on the target, any program.
+    """
+    if not unmade or outcome.status or outcome.real_calls:
+        return []
+    lines = outcome.transcript.text().splitlines()
+    runs_make = re.search(r"(?<![\w.-])g?make\b", " ".join([*outcome.plan.command, *lines]))
+    if not runs_make or not all(re.match(r"g?make(\[\d+\])? ?:", line) for line in lines):
+        return []
+    words = re.findall(r"[\w./+-]+", " ".join(lines))
+    folders = (outcome.ctx.cwd, outcome.plan.project)
+    named = {os.path.realpath(os.path.join(folder, word)) for word in words for folder in folders}
+    if goals := [path for path in unmade if path in named]:
+        return goals
+    if has_a_program_for_the_target(outcome.plan):
+        return []
+    return [path for path in unmade if os.access(path, os.X_OK)]
+
+
+def _to_delete(found: Diagnosis, path: str) -> Diagnosis:
+    cure = f"delete {os.path.relpath(path)}, which make takes for up to date, and build again"
+    return found._replace(cures=[Cure(cure)])
 
 
 def _observed(outcome: Outcome, name: str, said: Problem, line: str = "") -> Diagnosis:
@@ -164,9 +200,6 @@ def _to_make_again(
     members = {match[1] for name in inputs if (match := re.search(r"\(([^/]+)\)$", name))}
     files = [re.sub(r"\([^/]+\)$", "", name) for name in inputs]
     files += _files_named(members, outcome.ctx.cwd)
-    if outcome.plan.flags.fix:  # Programs that were built without cushim, and not linked again.
-        files += islice(_programs_in(outcome.plan.project), _MAX_LINKED)
-
     inside = (f"{outcome.ctx.cwd}/", f"{outcome.plan.project}/")
     linked = {path for call in outcome.real_calls for path in call.outputs}
     own = (
@@ -177,18 +210,9 @@ def _to_make_again(
     return tuple(path for path in own if lacks_code(outcome.ctx, path, target))
 
 
-def _programs_in(project: str) -> Iterator[str]:
-    for path in islice(own_files(project), _MAX_SEARCHED):
-        if os.access(path, os.X_OK) and is_elf(path):
-            yield path
-
-
-def _files_named(names: set[str], folder: str) -> Iterator[str]:
-    seen = 0
-    for parent, _, files in os.walk(folder):
-        if not names or (seen := seen + len(files)) > _MAX_SEARCHED:
-            return
-        yield from (f"{parent}/{name}" for name in names.intersection(files))
+def _files_named(names: set[str], folder: str) -> list[str]:
+    paths = islice(own_files(folder), _MAX_SEARCHED if names else 0)
+    return [path for path in paths if os.path.basename(path) in names]
 
 
 def _unfit_and_deleted(outcome: Outcome) -> Iterator[Diagnosis]:

@@ -121,6 +121,31 @@ def test_a_build_that_misses_the_named_gpu_is_built_again(new_box):
     box.bare("cushim inspect --gpu sm_90 --gpu sm_80 app")
 
 
+FOR_SM_80 = "\n\tnvcc -arch=compute_80 -code=sm_80 exp.cu -o $@\n"
+
+
+def test_a_program_that_was_built_without_cushim_is_made_again_in_the_first_run(new_box):
+    files = {"Makefile": f"app other: exp.cu{FOR_SM_80}"}
+    box = new_box(path=["$CUDA13/bin"], files=files, setup="make -s app other")
+    before = (box.work / "other").stat()
+    assert box.run(f"{COUNT}make -s app", 0, "--fix --arch H100 --quiet").err == ""
+    box.bare("cushim inspect --gpu H100 app")
+    assert runs(box) == 1 and (box.work / "other").stat().st_mtime_ns == before.st_mtime_ns
+    assert box.run("make app", 0, "--fix --arch H100 --quiet").err == ""
+
+
+def test_a_program_that_make_will_not_make_again_is_a_failure(new_box):
+    files = {"Makefile": f"all: app\napp:{FOR_SM_80}notes:\n\techo written\n"}
+    box = new_box(path=["$CUDA13/bin"], files=files, setup="make -s")
+    for command in ("make", "make app", "make -s"):
+        said = box.run(command, 1, "--fix --arch H100").err
+        assert "app cannot run on sm_90" in said and "cure: delete app" in said
+    box.run("make notes", 0, "--fix --arch H100")
+    box.run("make", 0, "--fix --arch A100")
+    box.run("rm app; make", 0, "--fix --arch H100")
+    box.bare("cushim inspect --gpu H100 app")
+
+
 SETS_UP = """\
 include config.mk
 TOP := $(dir $(abspath $(firstword $(MAKEFILE_LIST))))

@@ -121,33 +121,58 @@ LINKS = (
     "g++ main.o kernel.o -L{root}/lib64 -lcudart_static -ldl -lrt -lpthread -o app",
     "g++ main.o kernel.o -L{root}/lib64 -Wl,-rpath,{root}/lib64 -lcudart -o app",
 )
-# Builds whose last source needs CUDA 12, and which also make a file that must be made only once.
-_RULES = """\
-app: settings.txt main.o kernel.o late.o
-\tnvcc main.o kernel.o late.o -o app
-settings.txt:
-\tdate +%N >$@
-main.o: main.cpp
-\tnvcc -c $<
-%.o: %.cu
-\tnvcc -c $<
-"""
-_LISTS = """\
-cmake_minimum_required(VERSION 3.25)
-project(app CXX CUDA)
-find_package(CUDAToolkit REQUIRED)
-if(NOT EXISTS ${CMAKE_SOURCE_DIR}/settings.txt)
-  file(WRITE ${CMAKE_SOURCE_DIR}/settings.txt mine)
-endif()
-add_executable(app main.cpp kernel.cu late.cu)
-target_link_libraries(app CUDA::cudart_static)
-"""
-WITH_SIDE_EFFECTS = (
-    ("make -s", {"Makefile": _RULES}),
-    ("make -s -k -j2", {"Makefile": _RULES}),
-    ("cmake -B out && cmake --build out && cp out/app .", {"CMakeLists.txt": _LISTS}),
-    ("cmake -B out -GNinja && ninja -C out && cp out/app .", {"CMakeLists.txt": _LISTS}),
+# Steps that a build must take only once, since the user then edits what they made.
+ONCE_IN_MAKE = (
+    "settings.txt:\n\techo default >$@",
+    "settings.txt: settings.example\n\tcp $< $@",
+    "include config.mk\nconfig.mk: settings.example\n\techo 'A = 1' >$@\nsettings.txt:\n\ttouch $@",
+    "settings.txt: vendor/.unpacked\n\ttouch $@\n"
+    "vendor/.unpacked:\n\trm -rf vendor; mkdir vendor; echo upstream >vendor/patched.h; touch $@",
+    "settings.txt: | results\n\ttouch $@\nresults:\n\tmkdir $@; echo first >$@/table.csv",
+    "settings.txt: data\n\ttouch $@\ndata:\n\tln -s notes.txt $@",
+    "settings.txt:\n\techo 'v 0' >mesh.obj; echo '#!/bin/sh' >tool.o; chmod +x tool.o; touch $@",
 )
+ONCE_IN_CMAKE = (
+    "if(NOT EXISTS ${CMAKE_SOURCE_DIR}/settings.txt)\n"
+    "  file(WRITE ${CMAKE_SOURCE_DIR}/settings.txt default)\nendif()",
+    "add_custom_command(OUTPUT ${CMAKE_SOURCE_DIR}/settings.txt DEPENDS settings.example\n"
+    "  COMMAND cp ${CMAKE_SOURCE_DIR}/settings.example ${CMAKE_SOURCE_DIR}/settings.txt)\n"
+    "add_custom_target(once DEPENDS ${CMAKE_SOURCE_DIR}/settings.txt)\nadd_dependencies(app once)",
+)
+LAST_STEPS = (
+    "app: main.o kernel.o late.o\n\tnvcc $^ -o $@",
+    "app: main.o own.a late.o\n\tnvcc $^ -o $@\nown.a: kernel.o\n\tar rcs $@ $^",
+    "app: main.o libown.so late.o\n\tnvcc main.o late.o -L. -lown -Xlinker -rpath=. -o $@\n"
+    "libown.so: kernel.o\n\tnvcc -shared $^ -o $@",
+)
+# CUDA 13 has no such field, and no adaptation gives it back.
+LATE = "int late() { return cudaDeviceProp{}.cooperativeMultiDeviceLaunch; }"
+
+
+def with_side_effects(seed):
+    """The command and files of a build whose last source needs CUDA 12."""
+    pick = random.Random(seed).choice
+    files = {
+        "kernel.cu": KERNEL.format(stand_in="", use="0"),
+        "main.cpp": HOST,
+        "late.cu": LATE,
+        "notes.txt": "mine",
+        "settings.example": "default",
+    }
+    command = pick(("make -s", "make -s -k -j2", "make -s -C .") * 3 + ("make", "ninja"))
+    if command.startswith("make -s"):
+        files["Makefile"] = (
+            f"all: settings.txt app\n{pick(ONCE_IN_MAKE)}\n{pick(LAST_STEPS)}\n"
+            "main.o: main.cpp\n\tnvcc -c $<\n%.o: %.cu\n\tnvcc -Xcompiler -fPIC -c $<\n"
+        )
+        return command, files
+    files["CMakeLists.txt"] = (
+        "cmake_minimum_required(VERSION 3.25)\nproject(app CXX CUDA)\n"
+        "find_package(CUDAToolkit REQUIRED)\nadd_executable(app main.cpp kernel.cu late.cu)\n"
+        f"target_link_libraries(app CUDA::cudart_static)\n{pick(ONCE_IN_CMAKE)}\n"
+    )
+    generator = "-GNinja" * (command == "ninja")
+    return f"cmake -B out {generator} && {command} -C out && cp out/app .", files
 
 
 class Project(NamedTuple):

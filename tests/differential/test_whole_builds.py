@@ -1,6 +1,6 @@
 """A generated project that builds bare gives the same under `cushim run`, with each flag.
 
-    DIFFERENTIAL_PROJECTS=170 pytest -n auto tests/differential/test_whole_builds.py
+    DIFFERENTIAL_PROJECTS=170 DIFFERENTIAL_CHANGES=300 pytest -n auto tests/differential -k whole
 
 Each project is built plain, with --adapt or --fix, and with --narrow.
 Compared are the status and output of each run, the toolkit that the program says it was made with,
@@ -106,17 +106,35 @@ def test_a_difference_is_seen(new_box, flags, what):
     assert (flags, what) in differences(new_box(), project)
 
 
+def not_compiled(folder):
+    """Each file that is no compiler's and not in CMake's folder, with its contents and date."""
+    paths = (
+        path for path in folder.rglob("*") if path.is_file() and folder / "out" not in path.parents
+    )
+    contents = {path: path.read_bytes() for path in paths}
+    return {
+        path: (data, path.lstat().st_mtime_ns, path.lstat().st_mode)
+        for path, data in contents.items()
+        if not data.startswith((b"\x7fELF", b"!<arch>"))
+    }
+
+
 @pytest.mark.parametrize("seed", TOOLKIT_SEEDS)
-def test_a_change_of_toolkit_touches_only_what_compilers_made(new_box, seed):
+def test_a_change_of_toolkit_touches_only_what_compilers_made(new_box, tmp_path_factory, seed):
     pick = random.Random(seed).choice
-    command, files = pick(projects.WITH_SIDE_EFFECTS)
-    files = {**projects.project(seed).files, **files, "notes.txt": "mine"}
-    files["late.cu"] = "int late() { return cudaDeviceProp{}.cooperativeMultiDeviceLaunch; }"
-    box = new_box(path=["$CUDA13/bin"], usr_local={"cuda-12.4": "$CUDA12"}, files=files)
-    box.write("kernel.cu", projects.KERNEL.format(stand_in="", use="0"))
-    pick((box.bare, box.run))(command, None)
-    kept = [*files, "settings.txt"]
-    before = own_files(box, projects.Project({}, kept, "", (), ()))
+    command, files = projects.with_side_effects(seed)
+    answers = {"XDG_CACHE_HOME": f"{tmp_path_factory.getbasetemp()}/cache"}
+    box = new_box(
+        path=["$CUDA13/bin"], usr_local={"cuda-12.4": "$CUDA12"}, files=files, env=answers
+    )
+    assert pick((box.bare, box.run))(command, None).status
+    made = {path for path in not_compiled(box.work) if path.name not in files}
+    assert box.work / "settings.txt" in made
+    for path in sorted(made, key=lambda path: path.stat().st_mtime_ns):
+        path.write_text(f"{path.read_text()}\n# The user's own edit.\n")
+    (box.work / "settings.txt").touch()  # It stays newer than what it was made from.
+    before = not_compiled(box.work)
     box.run(command, 0, f"--fix {pick(('', '--arch sm_80'))}")
-    assert own_files(box, projects.Project({}, kept, "", (), ())) == before
-    assert not re.search(r"nvcc 13|13000", box.bare("./app").out)
+    assert not_compiled(box.work) == before
+    said = box.bare("./app").out
+    assert "nvcc 12" in said and not re.search(r"nvcc 13|13000", said)

@@ -6,12 +6,12 @@ import contextlib
 from collections.abc import Sequence
 from functools import partial
 
-from cushim.base.actions import ON, Action, Install, Rebuild, UseToolkit
+from cushim.base.actions import ON, Action, Install, UseToolkit
 from cushim.base.cure import Cure, problem
 from cushim.environment.plan import BuildPlan
 from cushim.environment.torch import NO_ISOLATION, is_built_on_torch
 from cushim.install.errors import InstallError
-from cushim.run import outputs, python_packages
+from cushim.run import python_packages
 from cushim.run.attempt import Outcome, prepare
 from cushim.run.build import Result, Round, Session, build
 from cushim.run.fix import cures, provide
@@ -55,7 +55,7 @@ def fix(session: Session, stored: BuildPlan) -> Result:
             break
         rounds.append(Round(outcome, choice.cures))
         session.say(f"\n--- cushim: run {len(rounds) + 1} ---")
-        before, outcome = outcome, _run_again(session, plan, rounds)
+        before, outcome = outcome, build(session, prepare(plan, session.run), rounds)
         if not outcome.status or outcome.was_stopped:
             kept, last = kept if outcome.was_stopped else plan.choices, outcome
         elif before.real_calls and not outcome.calls and not outcome.causes:
@@ -142,16 +142,6 @@ def _toolkit_that_ran(outcome: Outcome) -> Toolkit | None:
     roots = (call.toolkit for call in reversed(outcome.calls) if call.toolkit)
     root = next(roots, "")
     return toolkit_at(outcome.plan.own, root) if root else outcome.plan.toolkit
-
-
-def _run_again(session: Session, plan: BuildPlan, rounds: Sequence[Round]) -> Outcome:
-    rebuilds = [cure.action for cure in rounds[-1].applied if isinstance(cure.action, Rebuild)]
-    files = [path for action in rebuilds for path in action.files] if rebuilds else None
-    used = [call.folder for outcome, _ in rounds for call in outcome.calls]
-    before = rounds[-1].outcome.plan.toolkit
-    has_moved = before and not before.is_same(plan.toolkit)
-    unknown = outputs.earlier_objects(rounds[0].outcome) if has_moved else []
-    return build(session, prepare(plan, session.run), files, list(dict.fromkeys(used)), unknown)
 
 
 def _faults(outcome: Outcome) -> list[str]:
