@@ -137,12 +137,14 @@ def measure(title: str, call: Call, shims: str, log: Path) -> str:
     direct = [os.path.abspath(f"stand-ins/{call.name}"), *call.argv]
     shimmed = [f"{shims}/{call.name}", *call.argv]
     ccache = [str(shutil.which("ccache")), *direct]
+    uncached = {**call.env, "CCACHE_DISABLE": "1"}
+    turns = ((direct, call.env), (shimmed, call.env), (ccache, uncached), (PYTHON, call.env))
     samples = []
     for _ in range(call.rounds + 1):
         if call.cold:
             shutil.rmtree(os.environ["XDG_CACHE_HOME"])
         log.write_text("")
-        samples.append([cpu_ms(argv, call.env) for argv in (direct, shimmed, ccache, PYTHON)])
+        samples.append([cpu_ms(argv, env) for argv, env in turns])
     if ('"changes": [{' in log.read_text()) != call.repaired:
         sys.exit(f"{title}: this call was not handled as its title says")
     rounds = [(ours - base, theirs - base, start) for base, ours, theirs, start in samples[1:]]
@@ -238,7 +240,7 @@ def main() -> None:
         log = Path(scratch, "log.jsonl")
         os.environ.update({f"XDG_{kind}_HOME": f"{scratch}/{kind}" for kind in ("CACHE", "CONFIG")})
         os.environ.update(XDG_DATA_HOME=f"{scratch}/data", CUSHIM_LOG=str(log), CUDA_HOME=toolkit)
-        os.environ.update(CCACHE_DISABLE="1", CUSHIM_ARCH="sm_90")
+        os.environ.update(CUSHIM_ARCH="sm_90")
         os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # An install has its bytecode.
         prepare(toolkit)
         path = os.environ["PATH"]

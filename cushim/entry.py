@@ -1,8 +1,11 @@
 """Where the launcher enters Python. A host link must get out again with almost nothing loaded."""
 
-import os
+import posix  # Loading `os` would cost a tenth of Python's start.
+import sys
 
 from cushim.planner.sniff import may_involve_gpu
+
+_ENCODING = (sys.getfilesystemencoding(), sys.getfilesystemencodeerrors())
 
 
 def main(name: str, real: str, how: str, reason: str, *argv: str) -> None:
@@ -22,11 +25,11 @@ def main(name: str, real: str, how: str, reason: str, *argv: str) -> None:
 
         ctx, text = Context.current(), f"cushim failed, and the command ran as typed: {error!r}"
         log_crash(ctx, usable_settings(ctx).log, name, argv, text, traceback.format_exc())
-    os._exit(0)  # Tearing the interpreter down would cost a sixth of its start.
+    posix._exit(0)  # Tearing the interpreter down would cost a sixth of its start.
 
 
 def _reply(name: str, real: str, how: str, reason: str, argv: tuple[str, ...]) -> None:
-    library_path = os.environ.get("LIBRARY_PATH", "")
+    library_path = posix.environ.get(b"LIBRARY_PATH", b"").decode(*_ENCODING)
     plain: dict[str, bool] = {}
     if not real or reason in ("trace", "adapt") or may_involve_gpu(name, argv, library_path, plain):
         import gc
@@ -38,4 +41,4 @@ def _reply(name: str, real: str, how: str, reason: str, argv: tuple[str, ...]) -
         ctx = Context.current()
         ctx.once("plain files", lambda: plain)
         with open(1, "wb", closefd=False) as reply:
-            reply.write(os.fsencode(answer(ctx, name, real, how, reason, argv)))
+            reply.write(answer(ctx, name, real, how, reason, argv).encode(*_ENCODING))

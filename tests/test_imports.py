@@ -7,11 +7,14 @@ import pytest
 from support.sandbox import PYTHON
 
 HOST_LINK = {
-    *("cushim", "cushim.entry", "cushim.planner", "cushim.planner.sniff", "struct", "_struct"),
+    *("cushim", "cushim.entry", "cushim.planner", "cushim.planner.sniff", "_struct"),
     *("cushim.cuda", "cushim.cuda.markers", "cushim.cuda.components"),
     *("cushim.binary", "cushim.binary.plain"),
 }
-FOR_ARCHIVES = {f"cushim.binary.{name}" for name in ("archive", "elf", "region", "hints")}
+FOR_ARCHIVES = {
+    "struct",
+    *(f"cushim.binary.{name}" for name in ("archive", "elf", "region", "hints")),
+}
 NEVER_ON_A_WARM_COMPILE = (
     *("plumbum", "shellingham", "tomli", "subprocess", "dataclasses", "pathlib", "shutil"),
     *("tempfile", "hashlib", "ctypes", "typing", "json", "contextlib", "tomllib"),
@@ -23,12 +26,12 @@ NEVER_ON_A_WARM_COMPILE = (
 def spy(box):
     """A Python that lists what each call loads beyond a bare start and `os`."""
     listing = (
-        "import os, sys; known = set(sys.modules); leave = os._exit\n"
+        "import os, posix, sys; known = set(sys.modules); leave = os._exit\n"
         "def report(status):\n"
         "    names = sorted(set(sys.modules) - known)\n"
         "    with open(os.environ['WORK'] + '/loaded', 'w') as file: print(*names, file=file)\n"
         "    leave(status)\n"
-        "os._exit = report\n"
+        "posix._exit = report\n"
     )
     box.write("listing.py", listing)
     script = (

@@ -47,16 +47,20 @@ else:
 
     re = _WhenFirstUsed()
 
+    _new_tuple = tuple.__new__
+
     class _Record(tuple):
         __slots__ = ()
 
         def __new__(cls, *values, **named):
+            if not named and len(values) == cls._width:
+                return _new_tuple(cls, values)
             if named and not named.keys() <= {*cls._fields[len(values) :]}:
                 raise TypeError(f"{cls.__name__} cannot take all of {', '.join(named)}")
             if len(values) < len(cls._fields):
                 given = {**cls._field_defaults, **named}
                 values += tuple([given[name] for name in cls._fields[len(values) :]])
-            return tuple.__new__(cls, values)
+            return _new_tuple(cls, values)
 
         def _asdict(self):
             return dict(zip(self._fields, self))
@@ -69,7 +73,12 @@ else:
             fields = tuple(body["__annotations__"])
             defaults = {field: body[field] for field in fields if field in body}
             getters = {field: _tuplegetter(index, None) for index, field in enumerate(fields)}
-            made = {"__slots__": (), "_fields": fields, "_field_defaults": defaults}
+            made = {
+                "__slots__": (),
+                "_fields": fields,
+                "_width": len(fields),
+                "_field_defaults": defaults,
+            }
             return type(name, (_Record,), {**body, **getters, **made})
 
     NamedTuple = type.__new__(_RecordType, "NamedTuple", (), {})

@@ -1,33 +1,33 @@
 """A shortcut for the thousands of objects of a link that have no sign of CUDA.
 
-Most links need no other reader, so this one loads none.
+Most links need no other reader, so this one loads none, and not even `os` or `struct`.
 """
 
-import os
-import struct
+import posix
+from _struct import Struct
 
 from cushim.cuda import markers
 
 _TAIL = 16 << 10
 _OBJECT_START = b"\x7fELF\2\1\1"
-_TABLE = struct.Struct("<16xH22xQ12xHH").unpack_from  # type, offset, count, index of the names
-_SECTION = struct.Struct("<4xI16xQQ").unpack_from  # type, offset, size
+_TABLE = Struct("<16xH22xQ12xHH").unpack_from  # type, offset, count, index of the names
+_SECTION = Struct("<4xI16xQQ").unpack_from  # type, offset, size
 
 
 def is_plain_object(path: str) -> bool:
     """False also if it cannot tell. GNU as writes the two string tables as the last sections."""
     try:
-        status = os.stat(path)
+        status = posix.stat(path)
         size = status.st_size
         if status.st_mode & 0o170000 != 0o100000 or size < 64:
             return False
         start = size - _TAIL if size > _TAIL else 0
-        descriptor = os.open(path, os.O_RDONLY)
+        descriptor = posix.open(path, posix.O_RDONLY)
         try:
-            tail = os.pread(descriptor, _TAIL, start)
-            head = os.pread(descriptor, 64, 0) if start else tail
+            tail = posix.pread(descriptor, _TAIL, start)
+            head = posix.pread(descriptor, 64, 0) if start else tail
         finally:
-            os.close(descriptor)
+            posix.close(descriptor)
     except OSError:
         return False
     kind, table, count, names = _TABLE(head)

@@ -1,9 +1,9 @@
 """Tables of what hints at GPU code. The launcher's patterns mirror these, and a test compares them.
 
-A host link loads this file, so it imports nothing but `os` and the table of components.
+A host link loads this file, so it imports nothing but the table of components.
 """
 
-import os
+import posix
 
 from cushim.cuda.components import COMPONENTS
 
@@ -41,7 +41,7 @@ IN_LIBRARIES = (b"cuda", *(f"lib{start}".encode() for start in _STARTS))
 SYSTEM_LIBRARIES = frozenset(
     ("c", "m", "dl", "rt", "pthread", "util", "gcc", "gcc_s", "gomp", "omp", "atomic", "gfortran")
 )
-MACHINE = os.uname().machine
+MACHINE = posix.uname().machine
 MULTIARCH = f"{MACHINE.replace('ppc64', 'powerpc64')}-linux-gnu"
 LOADER_FOLDERS = (f"/usr/lib/{MULTIARCH}", f"/lib/{MULTIARCH}", "/usr/lib64", "/lib64", "/usr/lib")
 # WSL, NixOS, Jetson and NVIDIA's containers keep the driver apart.
@@ -61,10 +61,14 @@ def is_gpu_word(word: str) -> bool:
 
 def is_header_sign(folder: str) -> bool:
     """Is this -I a toolkit's, a conda prefix's that has one, or meant for one that is not there?"""
-    if any(map(os.path.exists, (f"{folder}/cuda_runtime.h", f"{folder}/../bin/nvcc.profile"))):
+    if any(map(_exists, (f"{folder}/cuda_runtime.h", f"{folder}/../bin/nvcc.profile"))):
         return True
     meant = folder == "/include" or (folder[:1] == "/" and ("cuda" in folder or "CUDA" in folder))
-    return meant and not os.path.exists(folder)
+    return meant and not _exists(folder)
+
+
+def _exists(path: str) -> bool:
+    return posix.access(path, posix.F_OK)
 
 
 def library_stem(name: str) -> str:

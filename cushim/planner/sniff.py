@@ -1,6 +1,5 @@
 """A quick, over-broad look for any sign of GPU code, before the planner is loaded."""
 
-from cushim.binary.plain import is_plain_object
 from cushim.cuda import markers
 
 TYPE_CHECKING = False
@@ -25,6 +24,8 @@ def may_involve_gpu(
     for library in libraries:
         candidates = markers.library_file_names(library, static=False)
         more += [f"{folder or '.'}/{file}" for folder in folders for file in candidates]
+    from cushim.binary.plain import is_plain_object  # A CUDA compile does not come this far.
+
     for file in (*files, *more):
         if not (file[-2:] == ".o" and is_plain_object(file)) and _has_sign(file):
             return True

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from cushim.argv.dialects import LINK
-from cushim.binary.device import RELOCATABLE
 from cushim.call.call import Call
 from cushim.call.choice.gpus import target_of
 from cushim.call.clang.traits import clang_of, has_program
@@ -93,6 +92,8 @@ def rdc_new_driver(call: Call, job: Job) -> Findings:
         return
     if not link or not link.line.strict or link.device_links:
         return
+    from cushim.binary.device import RELOCATABLE  # A compile needs no reader of objects.
+
     if clang.major < 15 or any(module.carries(RELOCATABLE) for module in link.modules):
         yield note("these sources get no device link: compile them with -c, and then link")
     else:

@@ -55,12 +55,16 @@ _FOR_COMPILER = {
 }
 _FOR_LINK = {Family.NVCC: ("nvcc_links", "link_faults"), Family.PGI: ("pgi_links",)}
 _FOR_HOST_LINK = ("link_faults", "device_links", "runtimes")
+_LOADED: dict[str, list[Rule]] = {}
 
 
 def rules_of(family: str) -> list[Rule]:
-    name = f"cushim.rules.{family}"
-    __import__(name)
-    return [value for value in vars(sys.modules[name]).values() if isinstance(value, Rule)]
+    if family not in _LOADED:
+        name = f"cushim.rules.{family}"
+        __import__(name)
+        members = vars(sys.modules[name]).values()
+        _LOADED[family] = [value for value in members if isinstance(value, Rule)]
+    return _LOADED[family]
 
 
 def every_record() -> list[Rule]:
