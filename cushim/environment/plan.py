@@ -11,6 +11,7 @@ from cushim.cuda.releases import first_release
 from cushim.environment import shim_folder, torch, variables
 from cushim.environment.shim_folder import ShimFolder
 from cushim.machine.gpu import TargetMachine, local_gpus, target_machine
+from cushim.machine.python import ENVIRONMENT
 from cushim.overlay.shims import OFFERED, RealTool
 from cushim.project.folder import project_folder
 from cushim.settings import files, project_state
@@ -116,6 +117,8 @@ class BuildPlan:
         labels = {key: set_by[key] for key in inherited if key in set_by}
         ctx = _setting(self.own, inherited, labels)
         ctx = _setting(ctx, flagged, {key: flag_of(key) for key in flagged})
+        if environment := torch.environment_of_uv(ctx, self.command):
+            ctx = ctx.changed({ENVIRONMENT: environment})
         if self.flags.trace:
             ctx = ctx.changed({"CUSHIM_TRACE": "1"})
         if self._is_run:

@@ -14,6 +14,7 @@ from cushim.cuda.releases import gpus_of
 from cushim.environment.shim_folder import ShimFolder
 from cushim.environment.toolkit_variables import ROOT_VARIABLES, home_of, is_for_python
 from cushim.machine.gpu import local_gpus
+from cushim.machine.python import active_prefix
 from cushim.machine.torch import installed_torch
 from cushim.settings.load import Settings
 from cushim.toolkit import abilities
@@ -42,8 +43,23 @@ def brings_nvcc(ctx: Context, command: Sequence[str]) -> bool:
     return any(re.search(_ASKS_FOR_NVCC, text) for text in texts)
 
 
+def is_for_uv(command: Sequence[str]) -> bool:
+    return bool(re.search(r"\buv\b", " ".join(command)))
+
+
+def environment_of_uv(ctx: Context, command: Sequence[str]) -> str:
+    """With none active, uv takes the nearest `.venv` here or above."""
+    if not is_for_uv(command) or active_prefix(ctx) or "--system" in " ".join(command):
+        return ""
+    folder = ctx.cwd
+    while not os.path.isfile(f"{folder}/.venv/pyvenv.cfg"):
+        if folder == (folder := os.path.dirname(folder)):
+            return ""
+    return f"{folder}/.venv"
+
+
 def without_isolation(command: Sequence[str]) -> Cure:
-    name, value = NO_ISOLATION[1] if re.search(r"\buv\b", " ".join(command)) else NO_ISOLATION[0]
+    name, value = NO_ISOLATION[is_for_uv(command)]
     return exporting("let the build see the installed PyTorch", name, value)
 
 

@@ -10,7 +10,7 @@ from cushim.base.context import Context
 from cushim.base.fast_stdlib import Iterator, NamedTuple
 from cushim.base.files import existing, identity, newest_first, read_start
 
-ENVIRONMENT = "CUSHIM_ENVIRONMENT"  # Set by cushim.activate(), whose process knows best.
+ENVIRONMENT = "CUSHIM_ENVIRONMENT"  # Set by cushim.activate(), and for uv's inactive one.
 
 
 class Origin(NamedTuple):

@@ -53,12 +53,7 @@ def build(
     """`earlier` has the runs that `--fix` has made so far."""
     plan, log = prepared.plan, prepared.plan.settings.log
     calls = [call for outcome, _ in earlier for call in outcome.calls]
-    rebuilds = [
-        cure.action
-        for last in earlier[-1:]
-        for cure in last.applied
-        if isinstance(cure.action, Rebuild)
-    ]
+    rebuilds = _rebuilds_due(earlier)
     rebuilt = [path for action in rebuilds for path in action.files]
     outdated: list[outputs.Output] = []
     found: list[str] = []
@@ -66,7 +61,7 @@ def build(
         outdated = [] if plan.settings.dry_run else outputs.outdated(plan)
         if plan.flags.fix and not plan.settings.dry_run:
             found = outputs.found_outdated(plan, _before_the_move(plan, earlier))
-        if outdated or plan.flags.fix:
+        if outdated or plan.flags.fix or (plan.flags.arch and not plan.settings.dry_run):
             folders = [*(call.folder for call in calls), *(output.path for output in outdated)]
             _reconfigure(session, plan, list(dict.fromkeys(folders)), is_asked=bool(rebuilds))
     more = {journal.WATCH: "1"} if plan.flags.fix else {}
@@ -101,6 +96,15 @@ def build(
             unmade = [path for path in found if path in stayed]
             outcome = judged(outcome, kept, [path for path in files if path in linked], unmade)
     return outcome._replace(crashes=[*crashes, *outcome.crashes, *later_crashes])
+
+
+def _rebuilds_due(earlier: Sequence[Round]) -> list[Rebuild]:
+    """One that was asked for stays due until the command has got to its end."""
+    due: list[Rebuild] = []
+    for outcome, applied in earlier:
+        due = due if outcome.ended.status else []
+        due += [cure.action for cure in applied if isinstance(cure.action, Rebuild)]
+    return due
 
 
 def _before_the_move(plan: BuildPlan, earlier: Sequence[Round]) -> Outcome | None:

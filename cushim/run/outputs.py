@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import contextlib
 import os
+import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import islice
 from typing import NamedTuple
@@ -25,6 +26,7 @@ _MADE = "made"
 _MAX_FILES = 20_000
 _MAX_SEARCHED = 500_000
 _MAX_BYTES = 256 << 20  # A larger file is a library that came with the project.
+_IN_UVS_CACHE = r"/(sdists|git)-v\d+/"  # It builds there, and what it installs is judged instead.
 _OBJECTS = (".o", ".obj", ".cuo", ".cu_o")
 
 
@@ -61,7 +63,8 @@ def recorded(plan: BuildPlan) -> list[Output]:
     """Those that are still as their compiler left them."""
     with contextlib.suppress(TypeError):
         stored = project_state.recall(plan.ctx, plan.project, _MADE).items()
-        return list(filter(_is_unchanged, (Output(path, *rest) for path, rest in stored)))
+        own = (Output(path, *rest) for path, rest in stored if not re.search(_IN_UVS_CACHE, path))
+        return list(filter(_is_unchanged, own))
     return []
 
 

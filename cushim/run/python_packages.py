@@ -5,12 +5,15 @@ from __future__ import annotations
 import contextlib
 import csv
 import glob
+import json
 import os
 import re
 import shutil
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 
 from cushim.base.files import listing, read_start
+from cushim.environment.torch import is_for_uv
 from cushim.machine.python import site_folders
 from cushim.run.attempt import Outcome
 
@@ -27,17 +30,31 @@ def installed_by(outcome: Outcome) -> list[str]:
     command = " ".join(outcome.plan.command)
     if not re.search(_INSTALLS, command):
         return []
+    sites = _sites(outcome, command)
     found = [
         f"{site}/{name}"
-        for site in _sites(outcome, command)
+        for site in sites
         for name in listing(site)
         if name.endswith(SUFFIX) and outcome.has_written(f"{site}/{name}/RECORD")
     ]
     for name, site in re.findall(_SATISFIED, outcome.transcript.text()):
-        start = re.sub(r"[-.]", "_", name).lower() + "-"
-        kept = (entry for entry in listing(site) if entry.lower().startswith(start))
-        found += [os.path.abspath(f"{site}/{entry}") for entry in kept if entry.endswith(SUFFIX)]
-    return [path for path in found if re.search(_BUILT_HERE, read_start(f"{path}/WHEEL", 4096))]
+        found += _packages_in(os.path.abspath(site), [name])
+    if is_for_uv(outcome.plan.command) and sites:  # It does not name what it finds in place.
+        found += _packages_in(sites[0], re.findall(r"[\w.-]+", command))
+        url = json.dumps(Path(outcome.plan.project).as_uri())
+        origins = glob.glob(f"{glob.escape(sites[0])}/*{SUFFIX}/direct_url.json")
+        found += [os.path.dirname(path) for path in origins if url in read_start(path, 1 << 16)]
+    return [
+        path
+        for path in dict.fromkeys(found)
+        if re.search(_BUILT_HERE, read_start(f"{path}/WHEEL", 4096))
+    ]
+
+
+def _packages_in(site: str, names: Sequence[str]) -> list[str]:
+    starts = tuple(re.sub(r"[-.]", "_", name).lower() + "-" for name in names)
+    entries = (entry for entry in listing(site) if entry.lower().startswith(starts))
+    return [f"{site}/{entry}" for entry in entries if entry.endswith(SUFFIX)]
 
 
 def libraries_of(package: str) -> list[str]:
@@ -48,13 +65,16 @@ def libraries_of(package: str) -> list[str]:
 
 def _sites(outcome: Outcome, command: str) -> list[str]:
     ctx = outcome.ctx
-    prefixes = [*re.findall(r"([^\s;&|'\"=]+)/bin/(?:python|pip)", command), ".venv"]
+    prefixes = [*re.findall(r"([^\s;&|'\"=]+)/bin/(?:python|pip)", command)]
+    prefixes += [".venv"] * bool(re.search(r"\buv (sync|add)\b", command))
     patterns = (f"{glob.escape(prefix)}/lib/python*/site-packages" for prefix in prefixes)
     named = [
         *re.findall(_TARGET, command),
         *(path for text in patterns for path in glob.glob(text)),
     ]
-    return list(dict.fromkeys(map(os.path.realpath, [*named, *site_folders(ctx.afresh())])))
+    later = glob.glob(".venv/lib/python*/site-packages")  # The command itself may have made it.
+    sites = [*named, *site_folders(ctx.afresh()), *later]
+    return list(dict.fromkeys(map(os.path.realpath, sites)))
 
 
 def variables_to_build_again(command: Sequence[str]) -> dict[str, str]:

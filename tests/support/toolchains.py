@@ -38,6 +38,7 @@ PLACES = {
     "DPCPP": ROOT / "dpcpp",
     "CLANG5": ROOT / "clang5",
     "BUILD_TOOLS": ROOT / "build-tools",
+    "UV_TOOL": ROOT / "uv",
 }
 _PROGRAM = re.compile(
     r"(?<![\w$.+-])((?:clang(?:\+\+)?|llvm-[a-z]+|mlir-[a-z]+|g\+\+)-\d\d|gcc|g\+\+|make|gfortran|cmake|ninja"
