@@ -27,7 +27,7 @@ _PREFACE = """\
 A rule is one fault and its repair. The log, the config and `cushim report` know it by its name.
 `--disable RULE` or [the config](config.md) turns it off, and `--enable RULE` turns on one that
 otherwise waits for a flag. A rule with no repair prints one `cushim: ` line when the command is
-sure to fail, and otherwise leaves a note in the log.
+sure to fail, and otherwise leaves a note in the log. Only `mixed-toolkits` stops a command.
 
 ROOT is a toolkit's folder. A *view* is explained under [layouts](toolkits.md#layouts).
 This page is the output of `cushim rules --markdown`."""

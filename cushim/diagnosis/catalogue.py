@@ -80,7 +80,7 @@ def faults_in(paths: list[str], skips_bad_files: bool = False) -> list[Fault]:
                 whole = {**earlier, **table, "sample": samples, "own": table if rewords else {}}
                 read[table["name"]] = whole, _fault(whole, path, rules)
         except InvalidSetting:
-            if not skips_bad_files:
+            if not skips_bad_files or path.startswith(FOLDER):
                 raise
             continue
         for name, (whole, fault) in read.items():

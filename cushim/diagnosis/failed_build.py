@@ -171,6 +171,8 @@ class FailedBuild:
     @property
     def _passed_the_shims_by(self) -> bool:
         is_unseen = not any(call.tool.endswith("/nvcc") for call in self.calls)
-        return is_unseen and bool(
-            self.mentions(r"nvcc (?:fatal|error)|/bin/nvcc\b|tmpxft_|nvlink ")
+        return (
+            is_unseen
+            and not self.settings.dry_run
+            and bool(self.mentions(r"nvcc (?:fatal|error)|/bin/nvcc\b|tmpxft_|nvlink "))
         )

@@ -11,7 +11,7 @@ from cushim.cuda import releases
 from cushim.cuda.components import APART, BY_NAME, COMPILER, GCC, STATIC
 from cushim.cuda.gpus import number
 from cushim.cuda.releases import Version
-from cushim.install import components, host_compiler, release, store, toolkit
+from cushim.install import components, host_compiler, packages, release, store, toolkit
 from cushim.install.errors import InstallError, NotInIndex
 from cushim.install.sources.installer import Download
 from cushim.machine import installed
@@ -85,6 +85,9 @@ def plan_install(
     folders = installed.components_in_stores(stores, version, pins)
     folder = installed.name_for_components(version, pins)
     wanted = _lacking(versions, joined or own, version, folders, pins)
+    for name in wanted:
+        if not (packages.conda_packages(name) or BY_NAME[name].wheel(version[0])):
+            raise InstallError(f"no package of CUDA {dotted(version[:2])} holds {name}")
     if (wanted or not joined) and not own:
         release.check(choice, target)
     plan = InstallPlan(

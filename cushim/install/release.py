@@ -9,6 +9,7 @@ from cushim.base.context import Context
 from cushim.base.text import dotted, numbers
 from cushim.call.nvcc.host import identify
 from cushim.cuda import releases
+from cushim.cuda.gpus import number
 from cushim.cuda.markers import MACHINE
 from cushim.cuda.releases import Version
 from cushim.install.errors import InstallError
@@ -23,6 +24,7 @@ from cushim.toolkit.layout import WHEELS
 _JETPACK = "/etc/nv_tegra_release"
 _JETSON_GPUS = ("sm_53", "sm_62", "sm_72", "sm_87")
 _OLDEST, _NEWEST = releases.INSTALLABLE[0].version, releases.INSTALLABLE[-1].version
+_OLDEST_GPU = min(map(number, releases.gpus_of(_OLDEST)))
 
 
 class ReleaseChoice(NamedTuple):
@@ -59,7 +61,14 @@ def _for_the_target(ctx: Context, target: TargetMachine, major: Version) -> Rele
         if major > _NEWEST:
             raise InstallError(f"cushim knows no CUDA {major[0]}: name the release in full")
         return ReleaseChoice(major, "you asked for it")
-    reasons = [f"builds for {', '.join(target.gpus)}"] if target.gpus else []
+    lost = [gpu for gpu in target.gpus if not releases.builds_for(version, gpu)]
+    too_old = [gpu for gpu in lost if number(gpu) < _OLDEST_GPU]
+    if too_old and not major:
+        raise InstallError(
+            f"{too_old[0]} needs a release before CUDA {dotted(_OLDEST)}, which cushim cannot "
+            "install; get it from NVIDIA's CUDA Toolkit Archive, and pass --cuda-path"
+        )
+    reasons = [f"builds for {', '.join(target.gpus)}"] if target.gpus and not lost else []
     if target.driver and version <= target.driver:
         reasons.append(f"suits {releases.driver_for(target.driver)}")
     which = "newest" if version <= driver else "oldest"

@@ -14,6 +14,7 @@ from cushim.log.write import Record
 MAKE, CMAKE = "Makefile", "CMakeLists.txt"
 _TARGETS = "\0"  # Where a line names its targets.
 _SHORT_LIVED = r"/cushim[^/]*/(cache/)?(scratch|products|responses)/"
+_SOURCE = r"\.(cu|c|cc|cpp|cxx)$"
 _SEPARABLE = "CUDA_SEPARABLE_COMPILATION ON CUDA_RESOLVE_DEVICE_SYMBOLS ON"
 
 
@@ -24,10 +25,10 @@ class Fix(NamedTuple):
 
 
 def fix_for(record: Record, change: Mapping[str, Any]) -> Fix | None:
-    """None for a change that takes more than flags."""
+    """None for a change that is not to the command's words."""
     argv, added, removed = record["argv_before"], change["added"], change["removed"]
     in_cmake = re.search(r"CMakeFiles/([^/]+)\.dir/", " ".join(argv))
-    output = argv[argv.index("-o") + 1] if "-o" in argv[:-1] else "a.out"
+    output = _output(argv)
     if record.get("probe") or record["name"] == "cmake":
         return None
     if in_cmake and change["rule"] == "device-link":
@@ -35,14 +36,24 @@ def fix_for(record: Record, change: Mapping[str, Any]) -> Fix | None:
         own = [name for name in libraries if not name.startswith("cud")]
         line = f"set_target_properties({_TARGETS} PROPERTIES {_SEPARABLE})"
         return Fix(CMAKE, line, " ".join(own) or in_cmake[1])
-    if not (added or removed) or re.search(_SHORT_LIVED, " ".join(added)):
-        return None
     file, target = (CMAKE, in_cmake[1]) if in_cmake else (MAKE, output)
+    if re.search(_SHORT_LIVED, " ".join(added)):  # The other lines would not be enough alone.
+        what = " ".join(str(change.get("fix") or change["rule"]).split())
+        return Fix(file, f"# For {_TARGETS}, more than flags: {what}", target)
+    if not (added or removed):
+        return None
     if removed:
         edit = f"write {shell_words(added)} for" if added else "take out"
         return Fix(file, f"# For {_TARGETS}: {edit} {shell_words(removed)}", target)
     line = _for_cmake(record, added) if in_cmake else _for_make(record, added)
     return Fix(file, line, target)
+
+
+def _output(argv: Sequence[str]) -> str:
+    if "-o" in argv[:-1]:
+        return argv[argv.index("-o") + 1]
+    sources = [word for word in argv if re.search(_SOURCE, word)] if "-c" in argv else []
+    return " ".join(re.sub(_SOURCE, ".o", os.path.basename(path)) for path in sources) or "a.out"
 
 
 def lines_of(fixes: Iterable[Fix]) -> dict[str, list[str]]:
@@ -65,7 +76,7 @@ def _for_make(record: Record, words: Sequence[str]) -> str:
         variable = "LDLIBS"
     elif family_of(name) == Family.NVCC:
         variable = "NVCCFLAGS"
-    elif "-c" not in argv and not any(re.search(r"\.(cu|c|cc|cpp|cxx)$", word) for word in argv):
+    elif "-c" not in argv and not any(re.search(_SOURCE, word) for word in argv):
         variable = "LDFLAGS"
     else:
         variable = "CXXFLAGS" if "++" in name or name in ("pgcpp", "icpx") else "CFLAGS"

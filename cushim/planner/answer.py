@@ -13,7 +13,7 @@ from cushim.base.fast_stdlib import Iterator, Sequence, suppress
 from cushim.base.text import printable, shell_word, shell_words
 from cushim.call.call import Call
 from cushim.log import journal, write
-from cushim.planner.plan import STEP, Plan, plan
+from cushim.planner.plan import SETTINGS, STEP, Plan, plan
 from cushim.rules import registry
 from cushim.rules.finding import EXPLANATION, NOTE, REFUSAL
 from cushim.rules.rule import Phase
@@ -52,7 +52,7 @@ def answer(ctx: Context, name: str, real: str, how: str, reason: str, argv: Sequ
     """The shell code that the launcher evaluates just before its exec."""
     call = resolve(ctx, name, real, how, argv)
     if not call.tool:
-        return ""
+        return _why_no_tool(call)
     if not reason:  # A nested or disabled call, which only lacks its tool.
         return _script(call, Plan(call), [], None)
     planned, done, settings = plan(call), None, usable_settings(ctx)
@@ -82,6 +82,16 @@ def answer(ctx: Context, name: str, real: str, how: str, reason: str, argv: Sequ
 
         final = final._replace(call=as_ccache_must_see_it(final.call, settings))
     return _script(call, final, messages, done)
+
+
+def _why_no_tool(call: Call) -> str:
+    """The launcher says that there is none, but cannot know that a setting is to blame."""
+    try:
+        load(call.ctx)
+    except InvalidSetting as error:
+        refused = Plan(call).noting(SETTINGS, error.problem, REFUSAL)
+        return _script(call, refused, list(_messages(refused)), None)
+    return ""
 
 
 def _must_be_watched(planned: Plan) -> bool:

@@ -15,7 +15,7 @@ from cushim.project.cmake_cache import cache_of
 
 _MAX_FILES = 20_000
 _SHELLS = ("sh", "bash", "dash", "zsh")
-_FOLDER_OPTION = r"(?:-C|-S|--directory|--build|--source-dir)(?:=?(.+))?"
+_FOLDER_OPTION = r"(?:-[sknBwir]*C|-S|--directory|--build|--source-dir)(?:=?(.+))?"
 _TOOLS_WITH_FOLDERS = r"g?make|ninja|scons|meson|cmake|pip[\d.]*|uv|python[\d.]*"
 _BUILD_FILES = ("CMakeLists.txt", "CMakeCache.txt", "meson.build", "setup.py", "pyproject.toml")
 

@@ -39,7 +39,7 @@ def inner_host_compiler(call: Call, command: Command) -> Findings:
 
 @on_call(
     nvcc_host.glibc_math.name,
-    cause="an nvcc that is named by its path meets such a glibc",
+    cause="an nvcc that is named by its path meets glibc 2.41 or later",
     repair="gives the same header to the gcc that it runs",
     lasting_fix=nvcc_host.glibc_math.lasting_fix,
 )

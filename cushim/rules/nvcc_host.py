@@ -29,7 +29,8 @@ from cushim.toolkit.layout import Toolkit
     "nvcc-host-compiler",
     proof=ALWAYS_FAILS,
     cause="the host compiler is too new for the toolkit, has no C++ half, or is missing",
-    repair="adds `-ccbin` with an installed one that works, unless the user chose",
+    repair="adds `-ccbin` with the `host_compiler` setting or else an installed one that works, "
+    "unless the command has one",
     lasting_fix="pass -ccbin with a supported compiler (CMake: CMAKE_CUDA_HOST_COMPILER)",
 )
 def nvcc_host_compiler(call: Call, command: Command) -> Findings:

@@ -29,8 +29,7 @@ _PORT = "use the _sync functions with a mask, and __syncwarp() where threads sha
     "warp-in-step",
     Phase.AFTER_A_FAILURE,
     when=ADAPT,
-    cause="the source relies on a warp moving in step: it calls `__shfl` or `__ballot` without "
-    "`_sync`, or it is built only for GPUs before sm_70 and shares `volatile` memory",
+    cause="the source calls `__shfl`, `__ballot` or their kin without `_sync`",
     repair="with CUDA 12, compiles it for an old virtual GPU, which keeps that scheduling",
     lasting_fix=_PORT,
 )
@@ -44,7 +43,7 @@ def without_sync(call: Call, output: str) -> Findings:
     "warp-in-step",
     Phase.REFINE,
     when=ADAPT,
-    cause=without_sync.cause,
+    cause="the source is built only for GPUs before sm_70, and shares `volatile` memory",
     repair=without_sync.repair,
     lasting_fix=_PORT,
 )

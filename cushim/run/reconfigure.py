@@ -6,7 +6,7 @@ import os
 import re
 from collections.abc import Iterator, Mapping
 
-from cushim.base.files import same_file
+from cushim.base.files import is_shim_folder, same_file
 from cushim.cuda.gpus import digits
 from cushim.cuda.markers import is_cuda_library
 from cushim.environment.plan import BuildPlan
@@ -31,6 +31,8 @@ def command_for(plan: BuildPlan, tree: str, moves_toolkit: bool) -> list[str]:
     was_not_found = plan.flags.fix and cache.get("CMAKE_CUDA_COMPILER") == "NOTFOUND"
     if stale or has_moved or was_not_found:
         stale += [name for name in cache if "CUDA" in name.upper() and "NOTFOUND" in cache[name]]
+    if stale or has_moved:
+        stale.append("CUDA_VERSION")  # The old FindCUDA module asks nvcc only once.
     if _has_another_default_gpu(plan, tree, bool(has_moved)):
         stale.append(_ARCHITECTURES)
     if not (stale or has_moved):
@@ -50,6 +52,9 @@ def _has_another_default_gpu(plan: BuildPlan, tree: str, has_moved: bool) -> boo
     entry = cmake_cache.entries_of(tree).get(_ARCHITECTURES)
     if not entry or entry.help != _ITS_OWN_DEFAULT or plan.ctx.get("CUDAARCHS"):
         return False
+    compiler = cmake_cache.recorded_compiler(tree, "CUDA")
+    if not (plan.settings.adapt or is_shim_folder(os.path.dirname(compiler))):
+        return False  # No shim would be asked, so the answer would be the same.
     named = [digits(gpu).rstrip("af") for gpu in plan.settings.arch]
     return entry.value not in named if named else has_moved
 

@@ -51,6 +51,21 @@ def test_a_shim_with_no_compiler_names_the_cure(box):
     assert "cure: install it" in box.bare("pgcpp --version", 127, first=SHIMS).err
 
 
+def test_a_shim_that_an_invalid_setting_leaves_with_no_compiler_names_the_setting(new_box):
+    box = new_box(files={"cushim.toml": "arch = ["})
+    said = box.bare(f"{PROJECT}/shims/nvcc -c flat.cu", 2).err
+    assert "cushim.toml" in said and "no real nvcc" not in said
+
+
+def test_the_lines_to_paste_name_their_target_and_what_they_leave_out(new_box):
+    box = new_box(path=["$CUDA12/bin"])
+    box.run(
+        "clang++-16 -c flat.cu; nvcc -dc nested.cu; g++ main.cpp nested.o -o app", 0, "--arch 80"
+    )
+    lines = box.bare("cushim report").out.partition("your Makefile\n")[2]
+    assert "flat.o: CXXFLAGS +=" in lines and "# For app, more than flags: " in lines
+
+
 def test_the_last_build_is_not_an_older_run(new_box):
     box = new_box(path=["$CUDA13/bin"])
     box.run("nvcc -fPIC -c flat.cu")

@@ -114,6 +114,15 @@ def test_another_toolkit_leaves_no_mix_and_changes_no_other_project(new_box, too
     )
 
 
+def test_the_old_cmake_module_learns_the_version_of_the_new_toolkit(new_box):
+    lists = "cmake_minimum_required(VERSION 3.10)\nproject(a CXX)\nfind_package(CUDA REQUIRED)\n"
+    lists += "cuda_add_library(a old.cu)\nfile(WRITE ${CMAKE_SOURCE_DIR}/version ${CUDA_VERSION})"
+    old = "int late() { return cudaDeviceProp{}.cooperativeMultiDeviceLaunch; }"
+    box = new_box(**TWO, files={"CMakeLists.txt": lists, "old.cu": old})
+    box.run("cmake -B out && cmake --build out", 0, "--fix")
+    assert (box.work / "version").read_text() == "12.4"
+
+
 def test_a_build_that_misses_the_named_gpu_is_built_again(new_box):
     rule = "app: exp.cu\n\tnvcc -gencode arch=compute_80,code=sm_80 exp.cu -o app\n"
     box = new_box(path=["$CUDA13/bin"], files={"Makefile": rule})

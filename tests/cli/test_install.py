@@ -75,6 +75,10 @@ def test_a_dry_run_chooses_and_fetches_nothing(box, machine, words, release, war
     assert sum(told["megabytes"].values()) > 100 and not told["fetched"] and not stored(box)
 
 
+def test_no_toolkit_is_offered_for_a_gpu_that_all_have_dropped(box):
+    assert "sm_37 needs a release before" in box.bare("cushim install --dry-run --arch K80", 2).err
+
+
 def test_pytorch_decides_before_the_driver(box):
     box.write("env/lib/python3/site-packages/torch/version.py", "cuda = '12.6'")
     assert asked(box, "--dry-run --driver 580", "VIRTUAL_ENV=$WORK/env")["version"] == "12.6"

@@ -50,6 +50,7 @@ def test_a_stated_release_that_is_here_is_not_fetched(world):
         ("nvcc==13.0.88", "the toolkit's version"),
         ("nccl==new", "write the version"),
         ("12.4 13.0", "one release"),
+        ("12.9 tileiras", "no package of CUDA 12.9 holds tileiras"),
     ],
 )
 def test_a_request_that_cannot_be_met_is_refused(world, words, message):
