@@ -131,8 +131,8 @@ NVCC_DIALECT = Dialect(
             -nodlink|--no-device-link -r|--relocatable-link|--host-relocatable-link -g|--debug
             -ewp|--extensible-whole-program -noprof|--dont-use-profile -G|--device-debug
             -w|--disable-warnings -v|--verbose""",
-        (VALUE, JOINED): """
-            -I|--include-path -D|--define-macro -U|--undefine-macro -O|--optimize""",
+        (VALUE, JOINED): "-I|--include-path -D|--define-macro -U|--undefine-macro",
+        (JOINED,): "-O|--optimize",
         (VALUE, JOINED, LINKS): "-L|--library-path -l|--library",
         (VALUE, LINKS): "-Xlinker|--linker-options -Xnvlink|--nvlink-options -cudart -cudadevrt",
         (JOINED, LINKS): "-Wl,",
@@ -166,7 +166,10 @@ NVCC_DIALECT = Dialect(
             -Xpreprocessor""",
         (VALUE, HOST, LINKS): "-z -u -T -rpath",
     },
-    {"-Werror": ("all-warnings", "conversion", "cross-", "de", "ext-", "missing-", "reorder")},
+    {
+        "-Werror": ("all-warnings", "conversion", "cross-", "de", "ext-", "missing-", "reorder"),
+        "-O": tuple("0123456789"),
+    },
 )
 
 PGI_DIALECT = Dialect(

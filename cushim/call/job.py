@@ -34,6 +34,12 @@ class Job(NamedTuple):
         return {arg: [gpu for other, gpu in self.named if other == arg] for arg, _ in self.named}
 
     @property
+    def misspelt(self) -> list[Arg]:
+        """nvcc's options that name a GPU as PyTorch does."""
+        named = self.by_arg if self.kind == FrontEnd.NVCC else ()
+        return [arg for arg in named if "+PTX" in arg.value or "." in arg.value]
+
+    @property
     def native(self) -> list[Arg]:
         return [arg for arg, gpu in self.named if gpu == NATIVE]
 

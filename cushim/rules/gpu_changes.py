@@ -139,7 +139,7 @@ def add_target_gpu(call: Call, job: Job) -> Findings:
 )
 def narrow_gpus(call: Call, job: Job) -> Findings:
     codes, targets = codes_of(call, job), destined_gpus(call)
-    if call.asks_about_options or not has_list(call, job):
+    if call.asks_about_options or job.misspelt or not has_list(call, job):
         return
     if not job.gpus:  # It names `all`, or the like.
         if targets and not any(is_unserved(call, job, gpu) for gpu in targets):

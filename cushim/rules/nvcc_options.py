@@ -5,6 +5,7 @@ from __future__ import annotations
 from cushim.argv.dialects import LINK
 from cushim.argv.nvcc_args import host_arguments
 from cushim.argv.parse import CUDA
+from cushim.base.fast_stdlib import re
 from cushim.call.call import Call
 from cushim.call.job import Job
 from cushim.call.nvcc.arguments import rejected_arguments
@@ -35,6 +36,26 @@ def nvcc_host_arguments(call: Call, _job: Job) -> Findings:
     if not call.asks_about_options and (rejected := rejected_arguments(call)):
         words = " ".join(word for arg in rejected for word in call.command.typed(arg))
         yield Edit(f"nvcc rejects {words}", replace=host_arguments(call.command, rejected))
+
+
+@on_compile(
+    "nvcc-gpu-names",
+    Phase.SPELL,
+    proof=ALWAYS_FAILS,
+    cause="a GPU is named as PyTorch or nvidia-smi writes it, as in `sm_8.6` or `compute_86+PTX`",
+    repair="writes it as nvcc does",
+    lasting_fix="take the dot and the +PTX out of that name",
+)
+def nvcc_gpu_names(call: Call, job: Job) -> Findings:
+    if call.asks_about_options or not job.misspelt:
+        return
+    command, replace = call.command, {}
+    for arg in job.misspelt:
+        words = [re.sub(r"(?<=\d)\.(?=\d)", "", word) for word in command.typed(arg)]
+        with_ptx = re.findall(r"sm_(\w+)\+PTX", words[-1]) if arg.name == "-gencode" else []
+        replace[arg] = [word.replace("+PTX", "") for word in words]
+        replace[arg] += [f"-gencode=arch=compute_{gpu},code=compute_{gpu}" for gpu in with_ptx]
+    yield Edit(f"nvcc rejects {job.misspelt[0].value}", replace=replace)
 
 
 @on_compile(

@@ -16,6 +16,7 @@ from cushim.rules.finding import Edit, change
 from cushim.rules.headers import meant_by_host_compile
 from cushim.rules.rule import ADAPT, Findings, Phase, on_failure
 from cushim.rules.steps.folders import bridge_of
+from cushim.settings.files import OBEYED
 from cushim.toolkit import abilities
 from cushim.toolkit.layout import Toolkit
 from cushim.toolkit.rank import Want, best
@@ -89,12 +90,17 @@ def bundled_cub(call: Call, output: str) -> Findings:
 def implied_headers(call: Call, output: str) -> Findings:
     from cushim.call.includes import following, place_for
     from cushim.cuda import implied
+    from cushim.project.folder import has_cuda_source
 
-    if not (toolkit := _toolkit(call)):
+    toolkit, lacking = _toolkit(call), implied.lacking(output)
+    # The host part of a CUDA project is as old as the rest of it.
+    projects = call.ctx.folders_in(OBEYED) if lacking and not toolkit else ()
+    if not (toolkit or any(has_cuda_source(call.ctx, project) for project in projects)):
         return
     # nvcc names its headers through its own folder.
-    foreign = [*with_wheels(toolkit).includes, f"{os.path.dirname(call.compiler)}/../"]
-    for header, names in implied.lacking(output).items():
+    foreign = [f"{os.path.dirname(call.compiler)}/../"] if job_of(call) else []
+    foreign += with_wheels(toolkit).includes if toolkit else ()
+    for header, names in lacking.items():
         reason = f"the source uses {', '.join(names)} without <{header}>"
         edit = Edit(reason, lasting_fix=f"include <{header}> in the source")
         place = place_for(call, names, foreign)

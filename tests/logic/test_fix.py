@@ -204,3 +204,17 @@ def test_actions_add_up():
     ):
         choices = cures.with_action(choices, action)
     assert choices == Choices({"cuda_path": "/a"}, {"CPATH": "/c:/b"})
+
+
+@pytest.mark.parametrize(
+    ("source", "gpu", "release"),
+    [
+        ("x = __shfl_down(x, 1);", "sm_90", (12,)),
+        ("x = __shfl_down(x, 1);", "sm_110", ()),
+        ("#if OLD\n__ballot(x)\n#else\n__ballot_sync(~0, x)\n#endif", "sm_90", ()),
+        ("x = 1;", "sm_90", ()),
+    ],
+)
+def test_old_warp_functions_get_cuda_12_at_once(world, source, gpu, release):
+    world.write("src/a.cuh", source)
+    assert provide.needed_first(plan_of(world, "make", arch=gpu)).action.release == release

@@ -223,7 +223,14 @@ TABLE = {
         "nvcc -forward-unknown-to-host-compiler -fPIC -c exp.cu",
         "nvcc -Xcompiler -fPIC -fmad=false -m64 -Wno-deprecated-gpu-targets -c exp.cu",
         "nvcc -fPIC -c conftest.cu",
+        "nvcc -O 2 --optimize 1 -O3 -c exp.cu",
         "nvcc -arhc=sm_90 -c exp.cu",
+    ),
+    "nvcc-gpu-names": (
+        CUDA12,
+        "nvcc -arch=sm_8.6 -c exp.cu",
+        "nvcc -arch=sm_86 -DGPU=sm_8.6+PTX -c exp.cu",
+        "nvcc -arch=sm_8.6 -c conftest.cu",
     ),
     "nvcc-rdc": (
         {**CUDA12, "files": LAUNCHES},
@@ -389,7 +396,7 @@ CMAKE = {
 ADAPTED = {
     "removed-aliases": ("nvcc -c wait.cu", "$CUDA12/bin/nvcc -c wait.cu", "nvcc -c own.cu"),
     "cxx-standard": ("nvcc -std=c++14 -c a.cu", "nvcc -std=c++14 -c b.cu", "nvcc -c a.cu"),
-    "implied-headers": ("nvcc -c limit.cu", "nvcc -DFLT_MAX=1 -c limit.cu", "! gcc -xc limit.cu"),
+    "implied-headers": ("nvcc -c limit.cu", "nvcc -DFLT_MAX=1 -c limit.cu"),
     "unnamed-headers": ("gcc -xc -c b.cu", "gcc -I$CUDA13/include -xc -c b.cu", "! gcc -c mine.c"),
     "lend-paths": (
         "ls /usr/local/cuda-9.0/ && gcc -MD -I/usr/local/cuda-9.0/include -xc -c b.cu",
@@ -414,6 +421,14 @@ def test_near_misses_under_adapt(new_box, rule):
     assert rule not in box.rules()
     box.run(hit, flags="--adapt")
     assert rule in box.rules()
+
+
+def test_a_host_source_gets_an_implied_header_only_in_a_project_with_cuda(new_box):
+    box = new_box(**CUDA13, files={"host/a.cpp": "#include <utility>\nstd::uint8_t small;"})
+    box.bare("cd host; cushim run --adapt -- g++ -c a.cpp", 1)
+    assert box.rules() == set()
+    box.run("cd host; cp ../flat.cu .; g++ -c a.cpp", flags="--adapt")
+    assert box.rules() == {"implied-headers"}
 
 
 def test_only_code_that_misses_the_target_leaves_a_note(new_box):

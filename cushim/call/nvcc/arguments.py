@@ -25,7 +25,7 @@ _HOST_OPTION = (
     r"|--?specs=.+|--gcc-toolchain=.+|-fsyntax-only"
 )
 # nvcc's own forwarding does not reach these.
-_NEVER_FORWARDED = r"-O([sgz]|fast)|--?std=(gnu.+|c\+\+(98|\d[a-z])|c\d.|iso.+)|-Werror"
+_NEVER_FORWARDED = r"-O([sgz]|fast)?|--?std=(gnu.+|c\+\+(98|\d[a-z])|c\d.|iso.+)|-Werror"
 _SURELY_HOST = ("-fPIC", "-fpic", "-fopenmp", "-pthread", "-Wall", "-Wl,", "-march=", "-rdynamic")
 _HOST_INPUT = r".*\.(so(\.\d+)+|lo)"
 

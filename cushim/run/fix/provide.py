@@ -9,6 +9,7 @@ import sys
 from cushim.base.actions import Install
 from cushim.base.cure import Cure
 from cushim.base.text import dotted
+from cushim.cuda.releases import INSTALLABLE, can_serve
 from cushim.environment.plan import BuildPlan
 from cushim.environment.torch import brings_nvcc, is_built_on_torch, without_isolation
 from cushim.install.errors import InstallError
@@ -16,13 +17,14 @@ from cushim.install.plan import plan_install
 from cushim.machine.torch import installed_torch
 from cushim.project import build_files
 from cushim.project.folder import has_cuda_source
-from cushim.project.libraries import components_used
+from cushim.project.needs import components_used, has_only_old_warp_functions
 from cushim.project.texts import build_texts
 from cushim.run.fix.cures import install, is_open
 from cushim.settings.load import Level
 from cushim.settings.values import InvalidSetting
 
 _CUDA_NAMES = r"(?i)(?<![a-z])(?:cuda(?!\w*(?::bool)?=(?:off|0|no|false)\b)|nvcc)|\.cu\b"
+_KEEPS_OLD_WARPS = (12,)
 _MORE_BUILD_FILES = r"CMakeLists\.txt|.*\.cmake|configure(\.ac)?|pyproject\.toml|BUILD(\.bazel)?"
 
 
@@ -41,11 +43,18 @@ def needed_first(plan: BuildPlan) -> Cure | None:
         return Cure("install what the project names", Install((), (), True))
     if has_nvcc or _brings_its_own(plan) or not shows_cuda(plan):
         return None
-    # Only beside a first toolkit: with one that is here, the build may pass without them.
+    # Only for a first toolkit: with one that is here, the build may pass as it is.
     used = [] if settings.components else components_used(plan.project, plan.command)
-    if not used:
-        return Cure("install a toolkit", Install((), (), True))
-    return Cure(f"install a toolkit with {', '.join(used)}", Install((), ("nvcc", *used), True))
+    release = _KEEPS_OLD_WARPS if not settings.components and _needs_old_warps(plan) else ()
+    text = " with ".join(filter(None, ["install a toolkit", ", ".join(used)]))
+    return Cure(text, Install(release, ("nvcc", *used) if used else (), True))
+
+
+def _needs_old_warps(plan: BuildPlan) -> bool:
+    if plan.toolkit or installed_torch(plan.ctx) or plan.project in (plan.ctx.home, "/"):
+        return False  # Their wheels decide the release.
+    newest = max(row.version for row in INSTALLABLE if row.version[:1] == _KEEPS_OLD_WARPS)
+    return can_serve(newest, *plan.target) and has_only_old_warp_functions(plan.project)
 
 
 def for_this_process(plan: BuildPlan) -> None:

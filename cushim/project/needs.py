@@ -1,18 +1,24 @@
-"""The CUDA libraries that a project's build uses whichever way it is configured."""
+"""What a project's files show that its first toolkit should have. A trial settles the rest."""
 
 from __future__ import annotations
 
 import os
 import re
 from collections.abc import Iterator, Sequence
+from itertools import islice
 
 from cushim.base.files import listing, read_start
 from cushim.cuda.components import APART, OPTIONAL, component_of
+from cushim.project.folder import own_files
 
 _BUILD_FILES = r"(GNUm|M|m)akefile|CMakeLists\.txt"
 _SOURCE = r"[\w./+-]+\.(?:cu|cpp|cc|c)\b"
 _MAX_SOURCES = 200
+_MAX_FILES = 20_000
+_MAX_KERNEL_FILES = 2_000
 _MAX_BYTES = 1 << 20
+_WITH_KERNELS = (".cu", ".cuh", ".h", ".hpp")
+_WARP_FUNCTION = r"__(?:shfl(?:_up|_down|_xor)?|ballot|any|all)(_sync)? *\("
 # These serve make, CMake and the preprocessor alike.
 _OPENS = r"\s*(#\s*if(n?def)?\b|if(n?eq|n?def)\b)|(?i:\s*if\s*\()"
 _CLOSES = r"(?i)\s*(#\s*)?endif\b"
@@ -24,7 +30,7 @@ _INCLUDED = r"""(?m)^\s*#\s*include\s*[<"](\w+\.h)[>"]"""
 
 
 def components_used(project: str, command: Sequence[str]) -> list[str]:
-    """By the command, the top build file and the sources that these name."""
+    """Those that the command, the top build file or their sources use outside any `if`."""
     names = (name for name in listing(project) if re.fullmatch(_BUILD_FILES, name))
     texts = (re.sub(r"#.*", "", read_start(f"{project}/{name}", _MAX_BYTES)) for name in names)
     build = "\n".join([" ".join(command), *map(_unconditional, texts)])
@@ -32,6 +38,15 @@ def components_used(project: str, command: Sequence[str]) -> list[str]:
     pieces = [*linked, *map(str.lower, linked), *_headers(project, build)]
     found = filter(None, map(component_of, dict.fromkeys(pieces)))
     return sorted({part.name for part in found if part.kind in (OPTIONAL, APART)})
+
+
+def has_only_old_warp_functions(project: str) -> bool:
+    """A project that was ported has the `_sync` forms too, behind a test of the release."""
+    paths = (
+        path for path in islice(own_files(project), _MAX_FILES) if path.endswith(_WITH_KERNELS)
+    )
+    texts = (read_start(path, _MAX_BYTES) for path in islice(paths, _MAX_KERNEL_FILES))
+    return {sync for text in texts for sync in re.findall(_WARP_FUNCTION, text)} == {""}
 
 
 def _headers(project: str, build: str) -> Iterator[str]:
