@@ -14,7 +14,6 @@ from cushim.cuda.releases import gpus_of
 from cushim.environment.shim_folder import ShimFolder
 from cushim.environment.toolkit_variables import ROOT_VARIABLES, home_of, is_for_python
 from cushim.machine.gpu import local_gpus
-from cushim.machine.python import active_prefix
 from cushim.machine.torch import installed_torch
 from cushim.settings.load import Settings
 from cushim.toolkit import abilities
@@ -49,7 +48,9 @@ def is_for_uv(command: Sequence[str]) -> bool:
 
 def environment_of_uv(ctx: Context, command: Sequence[str]) -> str:
     """With none active, uv takes the nearest `.venv` here or above."""
-    if not is_for_uv(command) or active_prefix(ctx) or "--system" in " ".join(command):
+    in_conda = ctx.get("CONDA_PREFIX") and ctx.get("CONDA_DEFAULT_ENV") != "base"
+    is_active = ctx.get("VIRTUAL_ENV") or in_conda
+    if not is_for_uv(command) or is_active or re.search("--system|--python", " ".join(command)):
         return ""
     folder = ctx.cwd
     while not os.path.isfile(f"{folder}/.venv/pyvenv.cfg"):

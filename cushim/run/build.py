@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import os
+import re
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
@@ -60,8 +61,10 @@ def build(
     with survived(prepared.ctx, log, "looking for files that are out of date") as crashes:
         outdated = [] if plan.settings.dry_run else outputs.outdated(plan)
         if plan.flags.fix and not plan.settings.dry_run:
-            found = outputs.found_outdated(plan, _before_the_move(plan, earlier))
-        if outdated or plan.flags.fix or (plan.flags.arch and not plan.settings.dry_run):
+            from cushim.run import leftovers
+
+            found = leftovers.outdated(plan, _before_the_move(plan, earlier))
+        if outdated or plan.flags.fix or _builds_for_a_typed_gpu(plan):
             folders = [*(call.folder for call in calls), *(output.path for output in outdated)]
             _reconfigure(session, plan, list(dict.fromkeys(folders)), is_asked=bool(rebuilds))
     more = {journal.WATCH: "1"} if plan.flags.fix else {}
@@ -96,6 +99,11 @@ def build(
             unmade = [path for path in found if path in stayed]
             outcome = judged(outcome, kept, [path for path in files if path in linked], unmade)
     return outcome._replace(crashes=[*crashes, *outcome.crashes, *later_crashes])
+
+
+def _builds_for_a_typed_gpu(plan: BuildPlan) -> bool:
+    is_typed = bool(plan.flags.arch) and not plan.settings.dry_run
+    return is_typed and bool(re.search(r"\b(cmake|g?make|ninja)\b", " ".join(plan.command)))
 
 
 def _rebuilds_due(earlier: Sequence[Round]) -> list[Rebuild]:

@@ -10,24 +10,18 @@ import contextlib
 import os
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from itertools import islice
 from typing import NamedTuple
 
-from cushim.base.files import is_elf, same_file, short_hash
-from cushim.binary.hints import file_has_sign
+from cushim.base.files import same_file, short_hash
 from cushim.cuda.gpus import number
 from cushim.environment.plan import BuildPlan
 from cushim.log.journal import OLD_DATE
-from cushim.project.folder import own_files
 from cushim.run.attempt import Outcome
 from cushim.settings import project_state
 
 _MADE = "made"
 _MAX_FILES = 20_000
-_MAX_SEARCHED = 500_000
-_MAX_BYTES = 256 << 20  # A larger file is a library that came with the project.
 _IN_UVS_CACHE = r"/(sdists|git)-v\d+/"  # It builds there, and what it installs is judged instead.
-_OBJECTS = (".o", ".obj", ".cuo", ".cu_o")
 
 
 class Output(NamedTuple):
@@ -89,59 +83,6 @@ def _cannot_run(plan: BuildPlan, output: Output) -> bool:
     from cushim.inspection.files import lacks_code
 
     return lacks_code(plan.ctx, output.path, plan.target)
-
-
-def found_outdated(plan: BuildPlan, before_the_move: Outcome | None) -> list[str]:
-    """By their contents, since a build without cushim may have left them.
-
-    After a change of toolkit that is every object from before the first run: one with no GPU code
-    may still have the old headers' layouts in it.
-    """
-    if not (before_the_move or plan.target.gpus):
-        return []
-    return [
-        path
-        for path in _compiled_files(plan)
-        if (before_the_move and _is_object(path) and not before_the_move.has_written(path))
-        or _is_for_other_gpus(plan, path)
-    ]
-
-
-def has_a_program_for_the_target(plan: BuildPlan) -> bool:
-    from cushim.inspection.files import inspect
-
-    programs = (path for path in _compiled_files(plan) if not _is_object(path))
-    reports = (report for path in programs for report in inspect(plan.ctx, path, plan.target))
-    return any(
-        (report.machine_code or report.ptx)
-        and report.name.startswith(f"{plan.project}/")
-        and not any(verdict.is_for_want_of_code for verdict in report.verdicts)
-        for report in reports
-    )
-
-
-def _compiled_files(plan: BuildPlan) -> Iterator[str]:
-    is_no_one_project = plan.project in (plan.ctx.home, "/")
-    paths = islice(own_files(plan.project), 0 if is_no_one_project else _MAX_SEARCHED)
-    return filter(_is_compiled, paths)
-
-
-def _is_object(path: str) -> bool:
-    return path.endswith(_OBJECTS)
-
-
-def _is_compiled(path: str) -> bool:
-    is_a_probe = "/CMakeFiles/" in path and not _is_object(path)
-    could_be = _is_object(path) or (os.access(path, os.X_OK) and not is_a_probe)
-    return could_be and not os.path.islink(path) and os.path.isfile(path) and is_elf(path)
-
-
-def _is_for_other_gpus(plan: BuildPlan, path: str) -> bool:
-    if not plan.target.gpus or (_is_object(path) and not file_has_sign(path)):
-        return False
-    from cushim.inspection.files import lacks_code
-
-    return os.path.getsize(path) <= _MAX_BYTES and lacks_code(plan.ctx, path, plan.target)
 
 
 def record(outcome: Outcome) -> None:

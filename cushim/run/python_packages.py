@@ -20,6 +20,7 @@ from cushim.run.attempt import Outcome
 SUFFIX = ".dist-info"
 _ASIDE = ".cushim-aside"
 _INSTALLS = r"\b(pip[\d.]*|uv)\b.* (install|sync|add)\b"
+_SYNCS = r"\buv (sync|add)\b"
 _TARGET = r"(?:--target[= ]| -t )\s*([^\s;&|'\"]+)"
 _SATISFIED = r"(?m)^Requirement already satisfied: ([\w.-]+)\S* in (.+?) \(\d[^()]*\)$"
 _BUILT_HERE = r"(?m)^Tag: .*-linux_"  # An index takes only manylinux wheels.
@@ -41,14 +42,22 @@ def installed_by(outcome: Outcome) -> list[str]:
         found += _packages_in(os.path.abspath(site), [name])
     if is_for_uv(outcome.plan.command) and sites:  # It does not name what it finds in place.
         found += _packages_in(sites[0], re.findall(r"[\w.-]+", command))
-        url = json.dumps(Path(outcome.plan.project).as_uri())
-        origins = glob.glob(f"{glob.escape(sites[0])}/*{SUFFIX}/direct_url.json")
-        found += [os.path.dirname(path) for path in origins if url in read_start(path, 1 << 16)]
+        found += _of_the_project(sites[0], outcome.plan.project, command)
     return [
         path
         for path in dict.fromkeys(found)
         if re.search(_BUILT_HERE, read_start(f"{path}/WHEEL", 4096))
     ]
+
+
+def _of_the_project(site: str, project: str, command: str) -> list[str]:
+    """The project's own package, if the command asks uv for it."""
+    operands = re.findall(r"[^\s\[\]'\"]+", re.split("[;&|]", command.partition(" install ")[2])[0])
+    if not re.search(_SYNCS, command) and project not in map(os.path.realpath, operands):
+        return []
+    url = json.dumps(Path(project).as_uri())
+    origins = glob.glob(f"{glob.escape(site)}/*{SUFFIX}/direct_url.json")
+    return [os.path.dirname(path) for path in origins if url in read_start(path, 1 << 16)]
 
 
 def _packages_in(site: str, names: Sequence[str]) -> list[str]:
@@ -66,7 +75,7 @@ def libraries_of(package: str) -> list[str]:
 def _sites(outcome: Outcome, command: str) -> list[str]:
     ctx = outcome.ctx
     prefixes = [*re.findall(r"([^\s;&|'\"=]+)/bin/(?:python|pip)", command)]
-    prefixes += [".venv"] * bool(re.search(r"\buv (sync|add)\b", command))
+    prefixes += [".venv"] * bool(re.search(_SYNCS, command))
     patterns = (f"{glob.escape(prefix)}/lib/python*/site-packages" for prefix in prefixes)
     named = [
         *re.findall(_TARGET, command),
@@ -95,7 +104,8 @@ def set_aside(packages: Sequence[str]) -> Iterator[None]:
         yield
     finally:
         for package in filter(lambda package: os.path.isdir(package + _ASIDE), packages):
-            if os.path.isdir(package):
+            site, name = os.path.split(package)
+            if _packages_in(site, [name.partition("-")[0]]):  # It may be of another version.
                 shutil.rmtree(package + _ASIDE)
             else:
                 os.rename(package + _ASIDE, package)

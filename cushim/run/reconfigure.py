@@ -6,7 +6,7 @@ import os
 import re
 from collections.abc import Iterator, Mapping
 
-from cushim.base.files import is_shim_folder, same_file
+from cushim.base.files import is_shim_folder, read_start, same_file
 from cushim.cuda.gpus import digits
 from cushim.cuda.markers import is_cuda_library
 from cushim.environment.plan import BuildPlan
@@ -16,6 +16,7 @@ from cushim.toolkit.layout import Toolkit, toolkit_at
 from cushim.toolkit.wheels import components_of
 
 _ARCHITECTURES = "CMAKE_CUDA_ARCHITECTURES"
+_SETS_THEM = rf"(?is)\bset\s*\(\s*{_ARCHITECTURES}\s[^)]*\bCACHE\b"
 _ITS_OWN_DEFAULT = "CUDA architectures"  # CMake's help for that entry, when nobody else has set it.
 
 
@@ -51,6 +52,10 @@ def _has_another_default_gpu(plan: BuildPlan, tree: str, has_moved: bool) -> boo
     """CMake keeps the GPU that nvcc built for when it was first tried, and never asks again."""
     entry = cmake_cache.entries_of(tree).get(_ARCHITECTURES)
     if not entry or entry.help != _ITS_OWN_DEFAULT or plan.ctx.get("CUDAARCHS"):
+        return False
+    lists = f"{cmake_cache.cache_of(tree).get('CMAKE_HOME_DIRECTORY')}/CMakeLists.txt"
+    # CUDAARCHS and a project's own entry get the same help, but nvcc's default is one number.
+    if not entry.value.isdigit() or re.search(_SETS_THEM, read_start(lists, 1 << 20)):
         return False
     compiler = cmake_cache.recorded_compiler(tree, "CUDA")
     if not (plan.settings.adapt or is_shim_folder(os.path.dirname(compiler))):

@@ -16,7 +16,7 @@ from cushim.diagnosis.fault import Diagnosis
 from cushim.machine.gpu import TargetMachine
 from cushim.project.folder import has_cuda_source, own_files
 from cushim.run.attempt import FAILED, Outcome
-from cushim.run.outputs import Output, command_key, has_a_program_for_the_target
+from cushim.run.outputs import Output, command_key
 from cushim.run.python_packages import installed_by, libraries_of
 
 MISSED_GPU, CUDA_WAS_LEFT_OUT = "code-for-another-gpu", "cuda-left-out"
@@ -47,14 +47,12 @@ def judged(
         warnings.append(_observed(outcome, "output-lost", Problem(cause)))
     linked = [path for call in outcome.real_calls if call.links for path in call.outputs]
     files = [*linked[-_MAX_LINKED:], *relinked, *(output.path for output in kept)]
-    idle = _taken_for_done(outcome, unmade)
     packages = {path: libraries_of(path) for path in installed_by(outcome)}
     files += [library for libraries in packages.values() for library in libraries]
     named = TargetMachine(settings.arch, settings.driver)
     missed = [*_unfit(outcome, files, named, packages), *_unfit_and_deleted(outcome)][:1]
-    missed = missed or [
-        _to_delete(found, idle[0]) for found in _unfit(outcome, idle[:1], named, {})
-    ]
+    goals, others = _taken_for_done(outcome, unmade, named)
+    missed, warnings = missed or goals, [*warnings, *(() if missed else others)]
     missed += _for_another_torch(outcome)
     doubts = [] if missed or not files else _unfit(outcome, files, plan.target, packages)
     causes: list[Diagnosis] = []
@@ -72,30 +70,35 @@ def judged(
     return outcome._replace(warnings=[*warnings, *missed], doubts=[*doubts, *left_out])
 
 
-def _taken_for_done(outcome: Outcome, unmade: Sequence[str]) -> list[str]:
-    """make ignores the date of a target with no prerequisites, and only says that it is idle.
+def _taken_for_done(
+    outcome: Outcome, unmade: Sequence[str], target: TargetMachine
+) -> tuple[list[Diagnosis], list[Diagnosis]]:
+    """make ignores the date of a target with no prerequisites, and so builds nothing.
 
-    Its goal is then the file that it names or, if nothing here runs on the target, any program.
+    Gives a fault for a goal that it calls up to date, or else a warning if nothing here would run.
     """
     if not unmade or outcome.status or outcome.real_calls:
-        return []
+        return [], []
+    from cushim.run.leftovers import has_a_program_for_the_target
+
     lines = outcome.transcript.text().splitlines()
-    runs_make = re.search(r"(?<![\w.-])g?make\b", " ".join([*outcome.plan.command, *lines]))
-    if not runs_make or not all(re.match(r"g?make(\[\d+\])? ?:", line) for line in lines):
-        return []
-    words = re.findall(r"[\w./+-]+", " ".join(lines))
+    is_idle = all(re.match(r"g?make(\[\d+\])? ?:", line) for line in lines)
+    words = re.findall(r"[\w./+-]+", " ".join(lines)) if is_idle else []
     folders = (outcome.ctx.cwd, outcome.plan.project)
     named = {os.path.realpath(os.path.join(folder, word)) for word in words for folder in folders}
-    if goals := [path for path in unmade if path in named]:
-        return goals
-    if has_a_program_for_the_target(outcome.plan):
-        return []
-    return [path for path in unmade if os.access(path, os.X_OK)]
-
-
-def _to_delete(found: Diagnosis, path: str) -> Diagnosis:
-    cure = f"delete {os.path.relpath(path)}, which make takes for up to date, and build again"
-    return found._replace(cures=[Cure(cure)])
+    goals = [path for path in unmade if path in named]
+    programs = [path for path in unmade if os.access(path, os.X_OK)]
+    if not goals and has_a_program_for_the_target(outcome.plan):
+        return [], []
+    why = "which the command did not make again"
+    found = [
+        unfit._replace(
+            cures=[Cure(f"clean the build, to be rid of {os.path.relpath(path)}, {why}")]
+        )
+        for path in (goals or programs)[:1]
+        for unfit in _unfit(outcome, [path], target, {})
+    ]
+    return (found, []) if goals else ([], found)
 
 
 def _observed(outcome: Outcome, name: str, said: Problem, line: str = "") -> Diagnosis:

@@ -143,16 +143,67 @@ def test_a_program_that_was_built_without_cushim_is_made_again_in_the_first_run(
     assert box.run("make app", 0, "--fix --arch H100 --quiet").err == ""
 
 
-def test_a_program_that_make_will_not_make_again_is_a_failure(new_box):
+def test_a_program_that_make_will_not_make_again_is_named(new_box):
     files = {"Makefile": f"all: app\napp:{FOR_SM_80}notes:\n\techo written\n"}
     box = new_box(path=["$CUDA13/bin"], files=files, setup="make -s")
-    for command in ("make", "make app", "make -s"):
-        said = box.run(command, 1, "--fix --arch H100").err
-        assert "app cannot run on sm_90" in said and "cure: delete app" in said
+    for command, status in (("make app", 1), ("make", 0), ("make -s", 0)):
+        said = box.run(command, status, "--fix --arch H100").err
+        assert "app cannot run on sm_90" in said and "cure: clean the build" in said
     box.run("make notes", 0, "--fix --arch H100")
     box.run("make", 0, "--fix --arch A100")
     box.run("rm app; make", 0, "--fix --arch H100")
     box.bare("cushim inspect --gpu H100 app")
+
+
+def test_a_file_that_came_ready_made_keeps_its_date(new_box):
+    rules = "all: vendor/tool app\n\tstat -c %Y vendor/* >dates\n"
+    rules += "vendor/tool: notes.txt\n\trm $@; false\napp: late.cu vendor/blob.o\n\tnvcc $^ -o $@\n"
+    late = "int main() { return cudaDeviceProp{}.cooperativeMultiDeviceLaunch; }"
+    made_elsewhere = """
+        mkdir vendor; cp exp.cu ~/theirs.cu; echo 'int blob;' >~/blob.c
+        gcc -c ~/blob.c -o vendor/blob.o
+        nvcc -arch=compute_75 -code=sm_75 ~/theirs.cu -o vendor/tool
+    """
+    files = {"Makefile": rules, "late.cu": late, "notes.txt": ""}
+    box = new_box(**TWO, files=files, setup=made_elsewhere)
+    assert "passed at run 2" in box.run("make", 0, "--fix --arch H100").err
+    box.bare("stat -c %Y vendor/* | cmp - dates")
+    assert box.run("make -s app", 0, "--fix --arch H100 --quiet").err == ""
+
+
+@pytest.mark.parametrize(
+    ("before", "build"),
+    [
+        ("cmake -S src -B out -DCMAKE_CUDA_ARCHITECTURES=75-real", "cmake --build out"),
+        ("mkdir ~/scratch; ln -s ~/scratch build; ln -s build out", "make OUT=build"),
+        ("mkdir .build; ln -s .build out", "make OUT=.build"),
+    ],
+)
+def test_a_build_folder_apart_from_the_sources_is_searched_too(new_box, before, build):
+    lists = "cmake_minimum_required(VERSION 3.25)\nproject(a CUDA)\nadd_executable(app exp.cu)"
+    files = {"Makefile": f"$(OUT)/app: exp.cu{FOR_SM_80}", "src/CMakeLists.txt": lists}
+    box = new_box(path=["$CUDA13/bin"], files=files, setup=f"cp exp.cu src; {before}; {build}")
+    box.run(build, 0, "--fix --arch H100")
+    box.bare("cushim inspect --gpu H100 out/app")
+
+
+@pytest.mark.parametrize(
+    ("line", "configure"),
+    [
+        ("", "CUDAARCHS='75;80' cmake -B out"),
+        (
+            'set(CMAKE_CUDA_ARCHITECTURES 86 CACHE STRING "CUDA architectures")',
+            "cmake -B out -DCMAKE_CUDA_ARCHITECTURES=80",
+        ),
+    ],
+)
+def test_the_gpus_that_a_user_gave_cmake_stay(new_box, line, configure):
+    lists = f"cmake_minimum_required(VERSION 3.25)\n{line}\nproject(a CUDA)"
+    box = new_box(path=["$CUDA13/bin"], files={"CMakeLists.txt": lists})
+    box.run(configure)
+    before = (box.work / "out/CMakeCache.txt").read_text()
+    box.run("cmake --build out", 0, "--arch H100")
+    assert (box.work / "out/CMakeCache.txt").read_text() == before
 
 
 SETS_UP = """\

@@ -53,7 +53,6 @@ def test_what_uv_has_for_another_gpu_is_built_again(box, folder, what, between):
 
 
 def test_a_package_that_the_command_does_not_name_is_not_judged(box):
-    box.bare(f"cushim run --fix --arch sm_100 -- {INSTALL} -f index tiny")
-    box.write("none.txt", "")
-    box.bare(f"cushim run --fix --arch sm_80 -- {INSTALL} -r none.txt")
+    box.bare(f"cd tiny-1.0; cushim run --fix --arch sm_100 -- {INSTALL} .")
+    box.bare(f"cd tiny-1.0; touch none; cushim run --fix --arch sm_80 -- {INSTALL} -r none")
     box.bare(f"cushim inspect --gpu sm_80 {MODULE}", 1)

@@ -6,8 +6,9 @@ import contextlib
 from collections.abc import Sequence
 from functools import partial
 
-from cushim.base.actions import ON, Action, Install, UseToolkit
+from cushim.base.actions import ON, Action, Install, Rebuild, Set, UseToolkit
 from cushim.base.cure import Cure, problem
+from cushim.diagnosis.fault import Diagnosis
 from cushim.environment.plan import BuildPlan
 from cushim.environment.torch import NO_ISOLATION, is_built_on_torch
 from cushim.install.errors import InstallError
@@ -74,7 +75,29 @@ def fix(session: Session, stored: BuildPlan) -> Result:
     if kept != stored.choices:
         with contextlib.suppress(OSError):
             project_state.keep(stored.ctx, stored.project, project_state.CHOSEN, kept._asdict())
+    last = last._replace(causes=[_without_spent_cures(last, found, tried) for found in last.causes])
     return Result(rounds, last, provided, kept, kept != stored.choices)
+
+
+def _without_spent_cures(last: Outcome, found: Diagnosis, tried: Sequence[Action]) -> Diagnosis:
+    """The last lines do not send the user back to what this very command has tried."""
+    if not any(isinstance(action, Rebuild) for action in tried):
+        return found
+    left = [
+        cure
+        for cure in found.cures
+        if not isinstance(cure.action, Rebuild)
+        and not (
+            isinstance(cure.action, Set)
+            and last.plan.settings.adapt
+            and ("adapt", ON) in cure.action.settings
+        )
+    ]
+    return (
+        found
+        if left == list(found.cures)
+        else found._replace(cures=[*left, Cure("clean the build, and run it again")])
+    )
 
 
 def _adapting(choices: Choices) -> Choices:
