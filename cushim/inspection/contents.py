@@ -14,6 +14,7 @@ from cushim.cuda.gpus import Image
 
 GLANCE = 1 << 16  # A cubin's names come first, and a file with no kernel is smaller than this.
 _KERNEL = rb"\.nv\.constant0\.(\w+)|\.entry\s+(\w+)"
+_CONSTANTS = b".nv.constant3"  # A source with only these fails at cudaMemcpyToSymbol.
 _WRAPPER = struct.Struct("<4xIQ8x")  # The version, which is 2 for a device link's, and the address.
 
 
@@ -25,6 +26,7 @@ class Unit(NamedTuple):
     # For a device link's: its sources, which the driver links anew if all have PTX.
     sources: Sequence[tuple[Image, ...]] = ()
     names: Sequence[str] = ()  # Of its kernels, where it has no entries to read them from.
+    file: str = ""  # The name of a file of its own.
 
     def kernels(self) -> list[str]:
         """The names of some of them."""
@@ -42,7 +44,7 @@ class Unit(NamedTuple):
             return False
         code = b""
         for code in device.starts_of(self.entries[0], GLANCE):  # Unpacking all of it is slow.
-            if re.search(_KERNEL, code):
+            if re.search(_KERNEL, code) or _CONSTANTS in code:
                 return False
         return bool(code)
 
@@ -64,7 +66,10 @@ def units_of(elf: Elf, is_linked: bool) -> Iterator[Unit]:
         yield from relocatable
     for name, section in sections:
         if name == ".nv_fatbin":
-            yield from _with_sources(elf, section, [unit.images for unit in relocatable])
+            yield from _with_lost_kernels(
+                list(_with_sources(elf, section, [unit.images for unit in relocatable])),
+                relocatable,
+            )
         elif name.startswith(device.OFFLOAD_SECTION):
             images = tuple(device.offload_images(section))
             # Linked CUDA code is in .nv_fatbin too.
@@ -100,6 +105,16 @@ def _with_sources(
         is_unknown = 0 in linked and all(image.code == "cubin" for image in unit.images)
         is_link = is_unknown or base + unit.entries[0].header.start - 16 in linked
         yield unit._replace(sources=sources) if is_link else unit
+
+
+def _with_lost_kernels(units: list[Unit], relocatable: Sequence[Unit]) -> list[Unit]:
+    """A device link for another GPU than its objects' only warns, and leaves their kernels out."""
+    links = [unit for unit in units if unit.sources]
+    if not links or not all(unit.is_empty for unit in links):
+        return units
+    names = next(filter(None, (unit.kernels() for unit in relocatable)), None)
+    lost = [links[0]._replace(entries=(), names=names)] if names else []
+    return [*units, *lost]
 
 
 def _sycl(section: Region) -> Iterator[Unit]:

@@ -109,8 +109,16 @@ def _contents(region: Region, path: str) -> Contents:
     units = list(units_of(elf, is_linked=elf.kind != RELOCATABLE_OBJECT))
     if not units and any(markers.IN_BITCODE[0] in table for table in tables):
         raise Damaged(_NOT_YET_CODE)
+    if units and elf.kind != RELOCATABLE_OBJECT and _lacks_its_device_link(elf):
+        raise Damaged("its relocatable device code has had no device link, so it will not load")
     embedded = [] if is_nvidias(elf.soname()) else loose.as_alternatives(loose.embedded_units(elf))
     return Contents([*units, *embedded], None if elf.kind == RELOCATABLE_OBJECT else elf)
+
+
+def _lacks_its_device_link(elf: Elf) -> bool:
+    if not elf.sections(("__nv_relfatbin",)) or elf.is_program():
+        return False
+    return any(name.startswith("__cudaRegisterLinkedBinary") for name in elf.symbols()[1])
 
 
 def _of_members(archive: Archive) -> Iterator[Unit]:
@@ -161,14 +169,15 @@ def _with_libraries(
 def _folder(ctx: Context, folder: str, target: TargetMachine) -> Iterator[Report]:
     reports: list[Report] = []
     known: dict[str, Report] = {}
-    host_files, loose_units = [], []
+    host_files: list[str] = []
+    loose_units: list[Unit] = []
     for path in _files_under(folder, reports):
         try:
             head = _head(path)
             if path.endswith(".whl"):
                 reports += inspect(ctx, path, target)
             elif _is_loose(path, head):
-                loose_units += _loose_units(path)
+                loose_units += (unit._replace(file=path) for unit in _loose_units(path))
             elif head.startswith(_HOST_FILES):
                 host_files.append(path)
                 known[os.path.realpath(path)] = _file(path, path, target)
@@ -206,7 +215,7 @@ def _files_under(folder: str, unreadable: list[Report]) -> Iterator[str]:
 
 def _wheel(ctx: Context, path: str, target: TargetMachine) -> Iterator[Report]:
     """One member at a time goes through a file, so that memory stays bounded."""
-    loose_units = []
+    loose_units: list[Unit] = []
     with zipfile.ZipFile(path) as wheel, ScratchFolder(ctx) as scratch:
         members, copy = wheel.infolist(), f"{scratch}/member"
         if len(members) > MAX_FILES or sum(member.file_size for member in members) > MAX_UNPACKED:
@@ -224,7 +233,7 @@ def _wheel(ctx: Context, path: str, target: TargetMachine) -> Iterator[Report]:
                     file.write(head)
                     shutil.copyfileobj(source, file, 1 << 20)
             if is_loose:
-                loose_units += _loose_units(copy)
+                loose_units += (unit._replace(file=member.filename) for unit in _loose_units(copy))
             else:
                 yield _file(f"{path}/{member.filename}", copy, target)
     yield from _of_loose(f"{path}/ (cubin, fatbin and PTX files)", loose_units, target)

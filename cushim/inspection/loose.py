@@ -5,6 +5,7 @@ A program loads such code itself, and often has one piece for each GPU to choose
 
 from __future__ import annotations
 
+import os
 import re
 import struct
 from collections.abc import Iterable, Iterator
@@ -20,6 +21,7 @@ _CUBIN_HEADER = struct.Struct("<8xB9xH28xI")  # The ABI's version, the machine a
 _FIRST_ABI_OF_BLACKWELL = 8  # It moved the GPU's number within the flags.
 _FATBIN_START = device.FATBIN_MAGIC + b"\1\0\x10\0"
 _PTX_HEADER = rb"\.version (\d+)\.(\d+)\s+\.target (sm_\d+[af]?)"
+_GPU_OR_KIND = r"(?:sm|compute|cc)?_?\d+[af]?|\.(?:cubin|fatbin|ptx)$|[\W_]"
 _DATA_SECTIONS = (".rodata", ".data", ".lrodata", ".ldata")
 
 
@@ -75,8 +77,10 @@ def _embedded_in(section: Region) -> Iterator[Unit]:
 
 def as_alternatives(units: Iterable[Unit]) -> list[Unit]:
     """The pieces that hold the same kernels become one unit, which runs if any of them does."""
-    by_kernels: dict[frozenset[str], list[Image]] = {}
+    alike: dict[tuple[frozenset[str], str], list[Image]] = {}
     for unit in units:
         if not unit.is_empty:
-            by_kernels.setdefault(frozenset(unit.kernels()), []).extend(unit.images)
-    return [Unit(tuple(images), names=sorted(names)) for names, images in by_kernels.items()]
+            # Unrelated files often call their kernel `kernel`, so their names must agree too.
+            stem = re.sub(_GPU_OR_KIND, "", os.path.basename(unit.file).lower())
+            alike.setdefault((frozenset(unit.kernels()), stem), []).extend(unit.images)
+    return [Unit(tuple(images), names=sorted(names)) for (names, _), images in alike.items()]

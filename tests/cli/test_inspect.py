@@ -155,3 +155,25 @@ def test_a_wheel_with_a_damaged_name_is_an_error(ctx, tmp_path):
     path.write_bytes(path.read_bytes().replace("é".encode(), b"\xff\xff"))
     [report] = files.inspect(ctx, str(path), TargetMachine((), ()))
     assert "decode" in report.error
+
+
+ONLY_90 = "-gencode arch=compute_90,code=sm_90"
+CUBINS = f"mkdir it; nvcc {ONLY_90} -cubin b.cu -o it/{{}}; nvcc {ONLY_80} -cubin b.cu -o it/{{}}"
+
+
+@pytest.mark.parametrize(
+    ("build", "status"),
+    [
+        (f"nvcc {ONLY_90} -dc flat.cu; nvcc {ONLY_90} -c b.cu; nvcc flat.o b.o main.cpp -o it", 1),
+        (f"nvcc {ONLY_90} -dc flat.cu; nvcc {ONLY_90} flat.o main.cpp -o it", 0),
+        (f"nvcc {ONLY_90} -dc -Xcompiler -fPIC flat.cu; g++ -shared flat.o -o it", 2),
+        (f"nvcc {ONLY_80} -c table.cu; nvcc {ONLY_90} table.o exp.cu -o it", 1),
+        (CUBINS.format("add.cubin", "mul.cubin"), 1),
+        (CUBINS.format("add_sm90.cubin", "add_sm80.cubin"), 0),
+    ],
+    ids=["link-drops-kernels", "link", "no-link", "only-data", "two-files", "one-for-each-gpu"],
+)
+def test_code_beside_a_kernel_that_runs_is_judged_too(new_box, build, status):
+    files = {"b.cu": "__global__ void kernel() {}", "table.cu": "__constant__ int table[2] = {1};"}
+    box = new_box(path=["$CUDA12/bin"], files=files, setup=build)
+    box.bare("cushim inspect --gpu sm_90 it", status)
