@@ -34,7 +34,7 @@ class Call:
         offered: bool = False,
     ) -> None:
         self.ctx, self.name, self.argv = ctx, name, tuple(argv)
-        self.typed_argv = self.argv  # Before any rule changed it.
+        self.as_typed = self  # Before any rule changed it.
         self.tool = tool  # The real tool. Empty if there is none.
         self.offered = offered  # Is it an nvcc that only cushim put on PATH?
         self.complaint: str | None = None  # What it printed, once it has been run and has failed.
@@ -43,7 +43,7 @@ class Call:
 
     def rewritten(self, tool: str, argv: Sequence[str], env: dict[str, str]) -> Call:
         later = Call(self.ctx.changed(env), self.name, tool, argv, self._settings, self.offered)
-        later.typed_argv = self.typed_argv
+        later.as_typed = self.as_typed
         return later
 
     def query_tool(

@@ -13,6 +13,8 @@ from cushim.call.link.trial import preprocessed
 
 # These steer a standard header wherever they stand.
 _STEERING = r"NDEBUG|_[A-Z]\w+(SOURCE|ABI|BITS)|(_GLIBCXX|_LIBCPP|__STDC|THRUST|CUB|_?CCCL)_\w+"
+# Of the system headers, since a project may name its own with -isystem.
+_OF_THE_SYSTEM = r"^/usr/|/(?:sysroot|cushim|lib/(?:gcc|clang)|include/(?:c\+\+|cccl))/"
 _LINE_MARKER = r'# \d+ "(.*)"((?: \d)*)$'
 _DIRECTIVE = r'#\s*(?:define (\w+)|include\s*[<"]([^>"]+))'
 
@@ -41,6 +43,8 @@ def place_for(
     later: list[str] = []  # Those that follow `place`.
     for level, line in _own_lines(text, tuple(toolkit_folders)):
         directive = re.match(_DIRECTIVE, line)
+        if (undone := re.match(r"#\s*undef (\w+)", line)) and re.fullmatch(_STEERING, undone[1]):
+            return None  # No test can show that the header would come after this.
         if directive and directive[1]:
             later.append(directive[1])
         elif directive:
@@ -56,7 +60,9 @@ def own_text(call: Call, but_for: str = "/cub/") -> str:
     kept, is_own = [], False
     for line in (preprocessed(call) or "").split("\n"):
         if marker := re.match(_LINE_MARKER, line):
-            is_foreign = marker[1].startswith("<") or "3" in marker[2].split()
+            is_foreign = marker[1].startswith("<") or (
+                "3" in marker[2].split() and bool(re.search(_OF_THE_SYSTEM, marker[1]))
+            )
             is_own = not (is_foreign or but_for in f"/{marker[1]}" or _is_cudas(marker[1]))
         elif is_own and not line.startswith("#"):
             kept.append(line)

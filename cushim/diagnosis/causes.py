@@ -18,7 +18,7 @@ from cushim.diagnosis.output import evidence
 from cushim.log.crashes import CRASH
 from cushim.project import build_files
 from cushim.settings.flags import as_text
-from cushim.settings.load import OFFER_NVCC, Settings
+from cushim.settings.load import OFFER_NVCC, Level, Settings
 from cushim.toolkit import abilities
 
 _LOGS = (
@@ -153,9 +153,8 @@ def _off_the_record(build: FailedBuild) -> Iterator[Cure]:
 
 def _with_the_way_back(build: FailedBuild, found: list[Diagnosis]) -> list[Diagnosis]:
     """Without cushim, a build that asks whether there is an nvcc would have gone on without."""
-    was_offered = (
-        any(OFFER_NVCC in call.rules for call in build.calls) and not build.settings.names_toolkit
-    )
+    wants_cuda = build.settings.names_toolkit or build.settings.level("arch") > Level.FIX
+    was_offered = any(OFFER_NVCC in call.rules for call in build.calls) and not wants_cuda
     if not was_offered or not (
         found or re.search(r"\.cuh?[(:]\d.*error|nvcc fatal", build.evidence)
     ):

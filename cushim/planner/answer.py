@@ -98,6 +98,9 @@ def _must_be_watched(planned: Plan) -> bool:
     call = planned.call
     with suppress(Uninspectable, InvalidSetting):  # The plan has noted that.
         makes_a_file = call.command.mode in (COMPILE, LINK, DEVICE_LINK)
+        makes_a_file |= call.family == Family.NVCC and call.command.has(
+            "-o"
+        )  # As for FindCUDA's -M.
         if call.ctx.get(journal.WATCH) and makes_a_file and call.family != Family.CMAKE:
             return True
         rules = registry.applicable(call, Phase.AFTER_A_FAILURE)

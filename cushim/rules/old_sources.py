@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import re
 
+from cushim.argv.names import Family
 from cushim.argv.nvcc_args import before_each, standard_for_nvcc
 from cushim.base.files import under
 from cushim.call.call import Call
@@ -22,6 +23,7 @@ from cushim.toolkit.layout import Toolkit
 from cushim.toolkit.rank import Want, best
 from cushim.toolkit.wheels import with_wheels
 
+_OWN_ATOMIC_ADD = r'function "atomicAdd\(double \*, double\)" has already been defined'
 _NEEDS_STANDARD = (
     r"(?:Thrust|CUB|libcu\+\+) requires at least C\+\+ ?(\d\d)"
     r"|C\+\+(\d\d) (?:or later compatible compiler is required to use|to compile) (?:ATen|PyTorch)"
@@ -48,6 +50,8 @@ def removed_aliases(call: Call, output: str) -> Findings:
         is_of_torch = any("/torch/include" in word for word in call.command.words)
         if not names or (form.library == "PyTorch" and not is_of_torch):
             continue
+        if form.header.startswith("texture") and call.command.has("-ptx", "-cubin", "-fatbin"):
+            continue  # A program would look for the reference in that file, with cuModuleGetTexRef.
         owner = abilities.label(toolkit) if toolkit and form.removed_by else f"this {form.library}"
         reason = f"{owner} no longer has {', '.join(map(form.title, names))}"
         ports = "; ".join(dict.fromkeys(form.ports[name] for name in names))
@@ -77,6 +81,25 @@ def bundled_cub(call: Call, output: str) -> Findings:
     text = own_text(call.rewritten(call.tool, [*call.argv, host_only], {}))
     if text and not re.search(r"\bthrust\b", text):
         yield change("the project's own CUB needs only Thrust's iterators", host_only)
+
+
+@on_failure(
+    "own-atomic-add",
+    Phase.AFTER_A_FAILURE,
+    when=ADAPT,
+    cause="the source defines `atomicAdd` for doubles, which CUDA has had since release 8",
+    repair="hides the toolkit's one, so that the source's own is used",
+    lasting_fix="put that definition under `#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ < 600`",
+)
+def own_atomic_add(call: Call, output: str) -> Findings:
+    from cushim.overlay.compat import forms
+
+    if call.family == Family.NVCC and re.search(_OWN_ATOMIC_ADD, output):
+        files = {"sm_60_atomic_functions.h": forms.read("without_atomic_add.h")}
+        folder, step = bridge_of(call.ctx, files)
+        yield Edit(
+            "the source has its own atomicAdd for doubles", first=[f"-I{folder}"], steps=[step]
+        )
 
 
 @on_failure(

@@ -21,7 +21,7 @@ from cushim.rules.finding import Edit, explain
 from cushim.rules.rule import ADAPT, Findings, Phase, on_compile, on_failure
 from cushim.toolkit import abilities, advice
 
-_FIRST_OUT_OF_STEP = 70
+_DEFAULT_OF_12, _LAST_IN_STEP, _FIRST_OUT_OF_STEP = 52, 61, 70
 _PORT = "use the _sync functions with a mask, and __syncwarp() where threads share memory"
 
 
@@ -48,21 +48,22 @@ def without_sync(call: Call, output: str) -> Findings:
     lasting_fix=_PORT,
 )
 def through_volatile(call: Call, job: Job) -> Findings:
-    typed = _typed_gpus(call)
-    was_for_old_gpus = typed and max(typed) < _FIRST_OUT_OF_STEP
-    if job.kind != FrontEnd.NVCC or call.is_probe or not was_for_old_gpus:
+    if job.kind != FrontEnd.NVCC or call.is_probe or not job.makes_code:
         return
-    if not any(map(_is_out_of_step, codes_of(call, job))) or not _shares_volatile_memory(call):
+    has_old_gpus = _release(call, job) < (13,)
+    newest = max(_typed_gpus(call), default=_DEFAULT_OF_12 if has_old_gpus else _FIRST_OUT_OF_STEP)
+    if newest >= _FIRST_OUT_OF_STEP or not any(map(_is_out_of_step, codes_of(call, job))):
+        return
+    if not _shares_volatile_memory(call):
         return
     why = "the source was built for GPUs before sm_70, and shares volatile memory within a warp"
-    if _release(call, job) < (13,):
+    if has_old_gpus:
         yield from _in_step(call, job, why)
         return
     gpus = target_machine(call.ctx, call.settings.arch, ()).gpus
     older = advice.another_toolkit(call.ctx, call.settings, (12,), (12,), gpus)
     # The command as typed is sure to fail, which is better than results that may be wrong.
-    old_gpu = f"-gencode=arch=compute_{max(typed)},code=compute_{max(typed)}"
-    yield Edit(f"keep the old GPU: {why}", add=[old_gpu])
+    yield Edit(f"keep the old GPU: {why}", add=[_only_ptx(newest)])
     yield explain(f"{why}, which CUDA 13 cannot keep in step", older, _PORT)
 
 
@@ -71,7 +72,7 @@ def _shares_volatile_memory(call: Call) -> bool:
     is_shared = re.search(r"__attribute__\(\(shared\)\)", text) and re.search(r"\bvolatile\b", text)
     # `asm volatile` is another matter.
     names_memory = re.search(r"(?<!asm )(?<!asm__ )\bvolatile\b(?!\s*\()", text)
-    return bool(is_shared and names_memory) and not re.search(r"__syncwarp|_sync\s*\(", text)
+    return bool(is_shared and names_memory) and "__syncwarp" not in text
 
 
 def _in_step(call: Call, job: Job, why: str) -> Findings:
@@ -79,9 +80,14 @@ def _in_step(call: Call, job: Job, why: str) -> Findings:
     new = list(filter(_is_out_of_step, codes))
     if not new or _release(call, job) >= (13,):
         return
-    # Sources of that age often define what sm_60 has, such as atomicAdd for doubles.
-    typed = _typed_gpus(call)
-    virtual = "sm_52" if max(typed, default=0) < 60 else "sm_60" if max(typed) == 60 else "sm_61"
+    # Sources of that age often define what later GPUs have, so none later than was named.
+    newest = max([_DEFAULT_OF_12, *_typed_gpus(call)])
+    oldest = newest if newest < _FIRST_OUT_OF_STEP else _LAST_IN_STEP
+    if oldest < newest and _text_for(call, oldest) != _text_for(call, newest):
+        cause = f"{why}, and has code for sm_{newest} that an older virtual GPU would leave out"
+        yield explain(cause, _PORT)
+        return
+    virtual = f"sm_{oldest}"
     args: set[Arg] = {code.arg for code in new}
     kept = [code for code in codes if code.arg in args and code not in new]
     real = in_order(code.gpu for code in new if code.kind != "ptx")
@@ -91,12 +97,23 @@ def _in_step(call: Call, job: Job, why: str) -> Findings:
     yield Edit(f"keep each warp in step: {why}", replace=in_place_of(call, args, words))
 
 
+def _text_for(call: Call, gpu: int) -> list[str]:
+    return own_text(call.rewritten(call.tool, [*call.argv, _only_ptx(gpu)], {})).split()
+
+
+def _only_ptx(gpu: int) -> str:
+    return f"-gencode=arch=compute_{gpu},code=compute_{gpu}"
+
+
 def _is_out_of_step(code: Code) -> bool:
     return number(code.virtual) >= _FIRST_OUT_OF_STEP
 
 
 def _typed_gpus(call: Call) -> list[int]:
-    return [int(gpu) for gpu in re.findall(r"\b(?:sm|compute)_(\d+)", " ".join(call.typed_argv))]
+    values = " ".join(call.as_typed.command.values("-arch", "-code", "-gencode")).replace(".", "")
+    if re.search(r"\b(?:native|all)\b", values):
+        return [_FIRST_OUT_OF_STEP]
+    return [int(gpu) for gpu in re.findall(r"\b(?:sm|compute)_(\d+)", values)]
 
 
 def _release(call: Call, job: Job) -> tuple[int, ...]:

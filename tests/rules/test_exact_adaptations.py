@@ -103,8 +103,15 @@ def test_a_supplied_header_comes_after_the_sources_macros(new_box, files):
     assert box.rules() == {"implied-headers"}
 
 
-def test_a_header_with_no_place_after_the_macro_is_not_supplied(new_box):
-    source = "#include <cuda_runtime_api.h>\n#define NDEBUG\nint main() { assert(0); }"
+@pytest.mark.parametrize(
+    "start",
+    [
+        "#include <cuda_runtime_api.h>\n#define NDEBUG",
+        "#undef NDEBUG\n#include <cuda_runtime_api.h>",
+    ],
+)
+def test_a_header_with_no_place_after_the_macro_is_not_supplied(new_box, start):
+    source = f"{start}\nint main() {{ assert(0); }}"
     box = new_box(files={"a.cpp": source})
     box.run("g++ -I$CUDA13/include a.cpp", 1, "--adapt")
     assert box.rules() == set()

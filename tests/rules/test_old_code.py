@@ -64,19 +64,44 @@ def test_only_a_variable_outside_classes_is_a_reference(text):
         ("CUDA129", "-arch=sm_35 -DONLY_VOLATILE", {"warp-in-step", "drop-unsupported-gpus"}),
         ("CUDA129", "-arch=sm_90 -DONLY_VOLATILE", set()),
         ("CUDA13", "-arch=sm_90 -DONLY_VOLATILE", set()),
+        ("CUDA129", "-DONLY_VOLATILE", {"warp-in-step", "nvcc-arch"}),
+        ("CUDA13", "-DONLY_VOLATILE", {"nvcc-arch"}),
+        ("CUDA129", "-arch=sm_9.0 -DONLY_VOLATILE", {"nvcc-gpu-names"}),
     ],
 )
 def test_a_warp_is_kept_in_step_where_the_source_counts_on_it(new_box, toolkit, options, rules):
     box = new_box(path=[f"${toolkit}/bin"])
     box.run(f"nvcc -w {options} warps.cu -o app", flags="--adapt --arch H100")
     [file] = json.loads(box.bare("cushim inspect --json --gpu H100 app").out)["files"]
-    assert box.rules() == rules and (file["ptx"] != ["sm_90"]) == bool(rules)
+    assert box.rules() == rules and (file["ptx"] != ["sm_90"]) == ("warp-in-step" in rules)
 
 
-def test_cuda_13_does_not_build_what_it_cannot_keep_in_step(new_box):
-    box = new_box(path=["$CUDA13/bin"])
-    said = box.run("nvcc -arch=sm_35 -DONLY_VOLATILE warps.cu", 1, "--adapt --arch H100").err
+@pytest.mark.parametrize(
+    "command",
+    [
+        "nvcc -arch=sm_35 warps.cu",
+        "NVCC_APPEND_FLAGS=-arch=sm_35 nvcc warps.cu",
+        "nvcc -arch=sm_35 -isystem . outer.cu",
+    ],
+)
+def test_cuda_13_does_not_build_what_it_cannot_keep_in_step(new_box, command):
+    box = new_box(path=["$CUDA13/bin"], files={"outer.cu": "#include <warps.cu>\nvoid gpu_sync();"})
+    said = box.run(f"{command} -DONLY_VOLATILE", 1, "--adapt --arch H100").err
     assert "cannot keep in step" in said and "cushim install 12.9" in said
+
+
+def test_no_old_virtual_gpu_is_taken_if_it_would_leave_code_out(new_box):
+    source = "__global__ void k(int *x) {\n*x = __shfl_down(*x, 1);\n"
+    source += "#if __CUDA_ARCH__ >= 700\n++*x;\n#endif\n}"
+    box = new_box(path=["$CUDA129/bin"], files={"a.cu": source})
+    failed = box.run("nvcc -arch=sm_70 -c a.cu", None, "--adapt --arch H100")
+    assert failed.status and "without _sync" in failed.err and "warp-in-step" not in box.rules()
+
+
+def test_a_texture_reference_is_not_given_back_in_a_file_that_the_driver_loads(new_box):
+    source = "texture<float> t;\n__global__ void k(float *x) { *x = tex1Dfetch(t, 0); }"
+    box = new_box(path=["$CUDA13/bin"], files={"a.cu": source})
+    assert box.run("nvcc -ptx a.cu", None, "--adapt").status and box.rules() == set()
 
 
 @pytest.mark.parametrize(("use", "status"), [("", 0), ("thrust::device_vector<int> *on_gpu;", 1)])

@@ -102,6 +102,7 @@ def _preprocess(call: Call, words: Sequence[str]) -> Trial:
     others = [*modes, *command.having(LINKS), *command.inputs(""), *command.all("-MG")]
     if "-E" in words:  # nvcc refuses that for several GPUs at once.
         others += command.all("-gencode")[:-1]
+        others += command.all("-arch", "-code") if command.has("-gencode") else ()
     with ScratchFolder(call.ctx) as scratch:
         return _run(call, [*words, *without_files(call, scratch, others)], scratch)
 
