@@ -5,6 +5,7 @@ from __future__ import annotations
 from cushim.base.fast_stdlib import Iterable, NamedTuple, re
 
 NATIVE = "native"
+FIRST_OUT_OF_STEP = 70  # From this GPU on, the threads of a warp need not move together.
 _USUAL = frozenset(map(str, range(20, 130)))  # These need no pattern, which is slow to compile.
 # CUDA 13 renamed Jetson Thor.
 _OTHER_NUMBER = {"101": "110", "110": "101"}

@@ -9,6 +9,7 @@ from itertools import islice
 
 from cushim.base.files import listing, read_start
 from cushim.cuda.components import APART, OPTIONAL, component_of
+from cushim.cuda.gpus import FIRST_OUT_OF_STEP
 from cushim.project.folder import own_files
 
 _BUILD_FILES = r"(GNUm|M|m)akefile|CMakeLists\.txt"
@@ -19,12 +20,13 @@ _MAX_KERNEL_FILES = 2_000
 _MAX_BYTES = 1 << 20
 _WITH_KERNELS = (".cu", ".cuh", ".h", ".hpp")
 _WARP_FUNCTION = r"__(?:shfl(?:_up|_down|_xor)?|ballot|any|all)(_sync)? *\("
+_SHARING = r"\b__shared__\b|\b__syncwarp\b|(?<!asm )(?<!asm__ )\bvolatile\b(?!\s*\()"
 # These serve make, CMake and the preprocessor alike.
 _OPENS = r"\s*(#\s*if(n?def)?\b|if(n?eq|n?def)\b)|(?i:\s*if\s*\()"
 _CLOSES = r"(?i)\s*(#\s*)?endif\b"
 _LINKED = (
     r"(?<![\w-])-l(\w+)|\bCUDA::(\w+)|\$\{CUDA_(\w+)_LIBRAR|(?i:\bcuda_add_(\w+)_to_target)"
-    r"|(?i:\btarget_link_libraries)\s*\(\s*\S+([^)]*)\)"
+    r"|(?i:\btarget_link_libraries)\s*\((?=\s*\S+([^)]*)\))"
 )
 _INCLUDED = r"""(?m)^\s*#\s*include\s*[<"](\w+\.h)[>"]"""
 
@@ -40,13 +42,20 @@ def components_used(project: str, command: Sequence[str]) -> list[str]:
     return sorted({part.name for part in found if part.kind in (OPTIONAL, APART)})
 
 
-def has_only_old_warp_functions(project: str) -> bool:
+def needs_warps_in_step(project: str, build: str) -> bool:
     """A project that was ported has the `_sync` forms too, behind a test of the release."""
     paths = (
         path for path in islice(own_files(project), _MAX_FILES) if path.endswith(_WITH_KERNELS)
     )
     texts = (read_start(path, _MAX_BYTES) for path in islice(paths, _MAX_KERNEL_FILES))
-    return {sync for text in texts for sync in re.findall(_WARP_FUNCTION, text)} == {""}
+    suffixes: set[str] = set()
+    shares_volatile_memory = False
+    for text in texts:
+        suffixes.update(re.findall(_WARP_FUNCTION, text))
+        shares_volatile_memory |= set(re.findall(_SHARING, text)) == {"__shared__", "volatile"}
+    gpus = [int(gpu) for gpu in re.findall(r"\b(?:sm|compute)_(\d+)", build)]
+    is_old = bool(gpus) and max(gpus) < FIRST_OUT_OF_STEP
+    return suffixes == {""} or (is_old and shares_volatile_memory)
 
 
 def _headers(project: str, build: str) -> Iterator[str]:

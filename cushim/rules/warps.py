@@ -15,13 +15,13 @@ from cushim.call.front_ends import job_of
 from cushim.call.includes import own_text
 from cushim.call.job import FrontEnd, Job
 from cushim.cuda.error_patterns import WITHOUT_SYNC
-from cushim.cuda.gpus import in_order, number
+from cushim.cuda.gpus import FIRST_OUT_OF_STEP, in_order, number
 from cushim.machine.gpu import target_machine
 from cushim.rules.finding import Edit, explain
 from cushim.rules.rule import ADAPT, Findings, Phase, on_compile, on_failure
 from cushim.toolkit import abilities, advice
 
-_DEFAULT_OF_12, _LAST_IN_STEP, _FIRST_OUT_OF_STEP = 52, 61, 70
+_DEFAULT_OF_12, _LAST_IN_STEP = 52, 61
 _PORT = "use the _sync functions with a mask, and __syncwarp() where threads share memory"
 
 
@@ -51,8 +51,8 @@ def through_volatile(call: Call, job: Job) -> Findings:
     if job.kind != FrontEnd.NVCC or call.is_probe or not job.makes_code:
         return
     has_old_gpus = _release(call, job) < (13,)
-    newest = max(_typed_gpus(call), default=_DEFAULT_OF_12 if has_old_gpus else _FIRST_OUT_OF_STEP)
-    if newest >= _FIRST_OUT_OF_STEP or not any(map(_is_out_of_step, codes_of(call, job))):
+    newest = max(_typed_gpus(call), default=_DEFAULT_OF_12 if has_old_gpus else FIRST_OUT_OF_STEP)
+    if newest >= FIRST_OUT_OF_STEP or not any(map(_is_out_of_step, codes_of(call, job))):
         return
     if not _shares_volatile_memory(call):
         return
@@ -82,7 +82,7 @@ def _in_step(call: Call, job: Job, why: str) -> Findings:
         return
     # Sources of that age often define what later GPUs have, so none later than was named.
     newest = max([_DEFAULT_OF_12, *_typed_gpus(call)])
-    oldest = newest if newest < _FIRST_OUT_OF_STEP else _LAST_IN_STEP
+    oldest = newest if newest < FIRST_OUT_OF_STEP else _LAST_IN_STEP
     if oldest < newest and _text_for(call, oldest) != _text_for(call, newest):
         cause = f"{why}, and has code for sm_{newest} that an older virtual GPU would leave out"
         yield explain(cause, _PORT)
@@ -106,13 +106,13 @@ def _only_ptx(gpu: int) -> str:
 
 
 def _is_out_of_step(code: Code) -> bool:
-    return number(code.virtual) >= _FIRST_OUT_OF_STEP
+    return number(code.virtual) >= FIRST_OUT_OF_STEP
 
 
 def _typed_gpus(call: Call) -> list[int]:
     values = " ".join(call.as_typed.command.values("-arch", "-code", "-gencode")).replace(".", "")
     if re.search(r"\b(?:native|all)\b", values):
-        return [_FIRST_OUT_OF_STEP]
+        return [FIRST_OUT_OF_STEP]
     return [int(gpu) for gpu in re.findall(r"\b(?:sm|compute)_(\d+)", values)]
 
 

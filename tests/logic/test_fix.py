@@ -117,6 +117,7 @@ def test_a_toolkit_is_provided_only_for_a_sign_of_cuda(world, files, command, fl
             "cudnn cusparse",
         ),
         ({"CMakeLists.txt": "CUDA_ADD_CUBLAS_TO_TARGET(a)"}, "cmake", "cublas"),
+        ({"CMakeLists.txt": "target_link_libraries(a m ${CUDA_cufft_LIBRARY})"}, "cmake", "cufft"),
         (
             {"CMakeLists.txt": "IF (FFT)\ntarget_link_libraries(a CUDA::cufft)\nENDIF()"},
             "cmake",
@@ -218,3 +219,19 @@ def test_actions_add_up():
 def test_old_warp_functions_get_cuda_12_at_once(world, source, gpu, release):
     world.write("src/a.cuh", source)
     assert provide.needed_first(plan_of(world, "make", arch=gpu)).action.release == release
+
+
+@pytest.mark.parametrize(
+    ("source", "flags", "release"),
+    [
+        ("__shared__ volatile int sum[64];", "-arch=sm_35", (12,)),
+        ("__shared__ volatile int sum[64];", "-arch=sm_35 -arch=sm_80", ()),
+        ("__shared__ volatile int sum[64];", "", ()),
+        ("__shared__ volatile int sum[64]; __syncwarp();", "-arch=sm_35", ()),
+        ("__shared__ int sum[64]; asm volatile (x);", "-arch=sm_35", ()),
+    ],
+)
+def test_an_old_build_with_volatile_warps_gets_cuda_12_at_once(world, source, flags, release):
+    world.write("a.cu", source)
+    world.write("Makefile", f"FLAGS = {flags}")
+    assert provide.needed_first(plan_of(world, "make", arch="sm_90")).action.release == release

@@ -59,6 +59,11 @@ def _wrongly_called(output: str, names: str) -> Sequence[str]:
     return error_patterns.names_in(output, rf"\b({names})(?=\b|_v\d|_pt)") if is_wrong else ()
 
 
+def _in_a_failing_line(output: str, names: str) -> Sequence[str]:
+    """A macro that is gone leaves a syntax error, and only the quoted source has its name."""
+    return error_patterns.names_in(output, rf"error: .*\n.*\b({names}) *\(")
+
+
 def _header_is_absent(output: str, names: str) -> Sequence[str]:
     return error_patterns.names_in(output, error_patterns.no_header(names))
 
@@ -135,6 +140,7 @@ _NVTX_HEADERS = {
     name: f"nvtx3/{name}"
     for name in (f"nvToolsExt{part}.h" for part in ("", "Cuda", "CudaRt", "OpenCL", "Sync"))
 }
+_ALIGNMENTS = dict.fromkeys(("_ALIGNAS", "_ALIGNAS_TYPE"), "alignas")
 _TORCH_CHECKS = {
     "AT_CHECK": "TORCH_CHECK",
     **{
@@ -167,6 +173,12 @@ FORMS = (
         {old: f"include <{new}>" for old, new in _NVTX_HEADERS.items()},
         _header_is_absent,
         replaced=_NVTX_HEADERS,
+    ),
+    OldForm(
+        (12, 5),
+        {old: f"write {new}" for old, new in _ALIGNMENTS.items()},
+        _in_a_failing_line,
+        renamed=_ALIGNMENTS,
     ),
     OldForm((), _CUDNN_CHOICES, _undeclared, "cudnn_choices.h", ["cudnn.h"], library="cuDNN"),
     OldForm(

@@ -17,7 +17,7 @@ from cushim.install.plan import plan_install
 from cushim.machine.torch import installed_torch
 from cushim.project import build_files
 from cushim.project.folder import has_cuda_source
-from cushim.project.needs import components_used, has_only_old_warp_functions
+from cushim.project.needs import components_used, needs_warps_in_step
 from cushim.project.texts import build_texts
 from cushim.run.fix.cures import install, is_open
 from cushim.settings.load import Level
@@ -54,7 +54,8 @@ def _needs_old_warps(plan: BuildPlan) -> bool:
     if plan.toolkit or installed_torch(plan.ctx) or plan.project in (plan.ctx.home, "/"):
         return False  # Their wheels decide the release.
     newest = max(row.version for row in INSTALLABLE if row.version[:1] == _KEEPS_OLD_WARPS)
-    return can_serve(newest, *plan.target) and has_only_old_warp_functions(plan.project)
+    build = build_files.text_of(plan.ctx, plan.command)
+    return can_serve(newest, *plan.target) and needs_warps_in_step(plan.project, build)
 
 
 def for_this_process(plan: BuildPlan) -> None:
