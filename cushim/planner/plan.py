@@ -89,7 +89,11 @@ def after_failure(planned: Plan, complaint: str) -> Plan:
         if isinstance(found, Edit)
         and (rule.name, *_logged(planned.call, rule, found).added) not in made
     ]
-    return _after(planned, findings)
+    if not findings:
+        return planned
+    # Until now, the source may not have got through the preprocessor.
+    planned = _after(planned, findings)
+    return _after(planned, list(_findings(planned.call, Phase.READ_SOURCE, Proof())))
 
 
 def _must_stop(call: Call) -> bool:

@@ -30,8 +30,9 @@ Findings = Iterator[Finding]
 class Phase:
     """Each sees the command as the earlier ones left it."""
 
-    BEFORE_THE_CALL = SPELL, PREPARE, CHOOSE, REFINE, FIND, DEVICE_LINK, RUNTIME, LOAD = range(8)
-    AFTER_A_FAILURE = 8  # Of the compile itself.
+    BEFORE_THE_CALL = range(9)
+    SPELL, PREPARE, CHOOSE, REFINE, READ_SOURCE, FIND, DEVICE_LINK, RUNTIME, LOAD = BEFORE_THE_CALL
+    AFTER_A_FAILURE = 9  # Of the compile itself.
 
 
 # What must be seen before a rule's finding at a link or a compile stands.

@@ -41,7 +41,7 @@ def without_sync(call: Call, output: str) -> Findings:
 
 @on_compile(
     "warp-in-step",
-    Phase.REFINE,
+    Phase.READ_SOURCE,
     when=ADAPT,
     cause="the source is built only for GPUs before sm_70, and shares `volatile` memory",
     repair=without_sync.repair,

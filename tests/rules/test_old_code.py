@@ -82,6 +82,7 @@ def test_a_warp_is_kept_in_step_where_the_source_counts_on_it(new_box, toolkit, 
         "nvcc -arch=sm_35 warps.cu",
         "NVCC_APPEND_FLAGS=-arch=sm_35 nvcc warps.cu",
         "nvcc -arch=sm_35 -isystem . outer.cu",
+        "nvcc -arch=sm_35 -std=c++11 -include thrust/copy.h warps.cu",
     ],
 )
 def test_cuda_13_does_not_build_what_it_cannot_keep_in_step(new_box, command):
