@@ -27,7 +27,7 @@ def test_the_rules_command_lists_and_describes(box):
         *("drop-unsupported-gpus", "replace-host-compiler", "removed-aliases", "cxx-standard"),
         *("library-run-path", "narrow-gpus", "add-target-gpu", "implied-headers", "lend-paths"),
         *("unnamed-headers", "bundled-cub", "warp-in-step", "nvtx-2", "answer-gpu", "generic-ptx"),
-        *("device-debug-info", "noinline-macro", "host-thrust", "cmake-no-gpus", "own-atomic-add"),
+        *("device-debug-info", "noinline-macro", "host-thrust", "cmake-no-gpus", "own-functions"),
     }
     assert "lasting fix  pass -dlto" in box.bare("cushim rules nvcc-dlto").out
 

@@ -39,6 +39,11 @@ WITHOUT_SYNC = (
     r'|error: identifier "__(?:shfl(?:_up|_down|_xor)?|ballot|any|all)" is undefined'
 )
 SECOND_CUB = r"CUB_NS_QUALIFIER|/cub/\S+ error: .{0,200}(?:has already been defined|is ambiguous)"
+OWN_LERP = (
+    r"error: 'float lerp\(float, float, float\)' conflicts with a previous declaration"
+    r'|error: more than one instance of overloaded function "lerp" .*\n.*"std::lerp\('
+    r"|error: declaration conflicts with target of using declaration.*\n.*\bfloat lerp\("
+)
 _COLOURS = r"\x1b\[[\d;?]*[A-Za-z]|\x1b\][^\x07\x1b\n]{0,2000}(\x07|\x1b\\)|\^\[\[[\d;]*[mK]|\ufeff"
 _QUOTES = str.maketrans("\u2018\u2019\u201c\u201d", "''\"\"")
 _INLINE_NAMESPACE = r"(?:::(?:\w+_NS|__\d))?"

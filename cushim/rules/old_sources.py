@@ -5,14 +5,13 @@ from __future__ import annotations
 import os
 import re
 
-from cushim.argv.names import Family
 from cushim.argv.nvcc_args import before_each, standard_for_nvcc
 from cushim.base.files import under
 from cushim.call.call import Call
 from cushim.call.choice.toolkit import choice_of
 from cushim.call.front_ends import job_of
 from cushim.cuda.components import component_of
-from cushim.cuda.error_patterns import SECOND_CUB, names_in, no_header
+from cushim.cuda.error_patterns import OWN_LERP, SECOND_CUB, names_in, no_header
 from cushim.rules.finding import Edit, change
 from cushim.rules.headers import meant_by_host_compile
 from cushim.rules.rule import ADAPT, Findings, Phase, on_failure
@@ -23,7 +22,16 @@ from cushim.toolkit.layout import Toolkit
 from cushim.toolkit.rank import Want, best
 from cushim.toolkit.wheels import with_wheels
 
-_OWN_ATOMIC_ADD = r'function "atomicAdd\(double \*, double\)" has already been defined'
+# The function, its error, the header that now declares it, and ours that leaves it out.
+_OWN_FUNCTIONS = (
+    (
+        "atomicAdd for doubles",
+        r'function "atomicAdd\(double \*, double\)" has already been defined',
+        "sm_60_atomic_functions.h",
+        "without_atomic_add.h",
+    ),
+    ("lerp", OWN_LERP, "math.h", "without_lerp.h"),
+)
 _NEEDS_STANDARD = (
     r"(?:Thrust|CUB|libcu\+\+) requires at least C\+\+ ?(\d\d)"
     r"|C\+\+(\d\d) (?:or later compatible compiler is required to use|to compile) (?:ATen|PyTorch)"
@@ -84,22 +92,21 @@ def bundled_cub(call: Call, output: str) -> Findings:
 
 
 @on_failure(
-    "own-atomic-add",
+    "own-functions",
     Phase.AFTER_A_FAILURE,
     when=ADAPT,
-    cause="the source defines `atomicAdd` for doubles, which CUDA has had since release 8",
-    repair="hides the toolkit's one, so that the source's own is used",
-    lasting_fix="put that definition under `#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ < 600`",
+    cause="the source defines `atomicAdd` for doubles, which CUDA 8 gained, or the `lerp` of "
+    "NVIDIA's `helper_math.h`, which C++20 gained",
+    repair="hides the newer one, so that the source's own is used",
+    lasting_fix="rename that function, or define it only where it is missing",
 )
-def own_atomic_add(call: Call, output: str) -> Findings:
+def own_functions(call: Call, output: str) -> Findings:
     from cushim.overlay.compat import forms
 
-    if call.family == Family.NVCC and re.search(_OWN_ATOMIC_ADD, output):
-        files = {"sm_60_atomic_functions.h": forms.read("without_atomic_add.h")}
-        folder, step = bridge_of(call.ctx, files)
-        yield Edit(
-            "the source has its own atomicAdd for doubles", first=[f"-I{folder}"], steps=[step]
-        )
+    for function, error, header, ours in _OWN_FUNCTIONS:
+        if re.search(error, output):
+            folder, step = bridge_of(call.ctx, {header: forms.read(ours)})
+            yield Edit(f"the source has its own {function}", first=[f"-I{folder}"], steps=[step])
 
 
 @on_failure(

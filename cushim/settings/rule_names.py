@@ -10,14 +10,20 @@ device-link driver-stub drop-unsupported-gpus embed-ptx fatbinary-image generic-
 host-thrust implied-headers lend-paths libdevice-ir libdevice-ptx library-never-linked
 library-run-path linker-wrapper misses-gpu missing-headers mixed-toolkits mixed-wheels narrow-gpus
 needed-libraries newer-objects noinline-macro nvcc-arch nvcc-cudadevrt nvcc-cxx-runtime nvcc-dlto
-nvcc-host-arguments nvcc-host-compiler nvcc-options nvcc-rdc nvcc-symlink nvcc-view nvptx-arch
-nvtx-2 offer-nvcc offload-arch offload-archive offload-link offload-needs-clang openmp-arch
-openmp-link openmp-newer-toolkit openmp-run-path openmp-runtime pgi-acc pgi-cuda pgi-cudadevrt
-pgi-fortran-runtime pgi-gpu pgi-spelling pgi-toolkit ptx-version ptxas rdc-new-driver
-removed-aliases replace-host-compiler rsqrt-macro run-path shared-runtime stale-device-link
-sycl-arch sycl-link sycl-spelling texture-template toolkit unnamed-headers unsupported-gpu
-warp-in-step
+nvcc-gpu-names nvcc-host-arguments nvcc-host-compiler nvcc-options nvcc-rdc nvcc-symlink nvcc-view
+nvptx-arch nvtx-2 offer-nvcc offload-arch offload-archive offload-link offload-needs-clang
+openmp-arch openmp-link openmp-newer-toolkit openmp-run-path openmp-runtime own-functions pgi-acc
+pgi-cuda pgi-cudadevrt pgi-fortran-runtime pgi-gpu pgi-spelling pgi-toolkit ptx-version ptxas
+rdc-new-driver removed-aliases replace-host-compiler rsqrt-macro run-path shared-runtime
+stale-device-link sycl-arch sycl-link sycl-spelling texture-template toolkit unnamed-headers
+unsupported-gpu warp-in-step
 """
 RULE_NAMES = (*_NAMES.split(), *RETIRED)
 # These act on a host compile that shows no sign of CUDA until it has failed.
-ACT_ON_HOST_FAILURES = ("unnamed-headers", "cxx-standard", "removed-aliases", "implied-headers")
+ACT_ON_HOST_FAILURES = (
+    "unnamed-headers",
+    "cxx-standard",
+    "removed-aliases",
+    "implied-headers",
+    "own-functions",
+)

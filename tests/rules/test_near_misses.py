@@ -397,7 +397,7 @@ ADAPTED = {
     "removed-aliases": ("nvcc -c wait.cu", "$CUDA12/bin/nvcc -c wait.cu", "nvcc -c own.cu"),
     "cxx-standard": ("nvcc -std=c++14 -c a.cu", "nvcc -std=c++14 -c b.cu", "nvcc -c a.cu"),
     "implied-headers": ("nvcc -c limit.cu", "nvcc -DFLT_MAX=1 -c limit.cu"),
-    "own-atomic-add": ("nvcc -c adds.cu", "nvcc -DNONE -c adds.cu"),
+    "own-functions": ("nvcc -c adds.cu", "nvcc -DNONE -c adds.cu"),
     "unnamed-headers": ("gcc -xc -c b.cu", "gcc -I$CUDA13/include -xc -c b.cu", "! gcc -c mine.c"),
     "lend-paths": (
         "ls /usr/local/cuda-9.0/ && gcc -MD -I/usr/local/cuda-9.0/include -xc -c b.cu",
