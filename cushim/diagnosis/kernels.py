@@ -20,7 +20,7 @@ from cushim.cuda import releases
 from cushim.cuda.gpus import DRIVER_TOO_OLD
 from cushim.diagnosis.fault import Diagnosis
 from cushim.inspection.files import inspect
-from cushim.inspection.verdict import NOT_LOADED, Report, Verdict, cannot_run, demangled
+from cushim.inspection.verdict import NOT_LOADED, PARTLY, Report, Verdict, cannot_run, demangled
 from cushim.machine.gpu import TargetMachine, target_machine
 from cushim.machine.torch import installed_torch
 from cushim.settings.load import Settings
@@ -78,12 +78,23 @@ def cures_for(
 
 
 def unfit_files(
-    ctx: Context, settings: Settings, paths: Sequence[str], target: TargetMachine, was_built: bool
+    ctx: Context,
+    settings: Settings,
+    paths: Sequence[str],
+    target: TargetMachine,
+    was_built: bool,
+    own: tuple[str, ...] = ("",),
 ) -> Iterator[tuple[str, Problem]]:
-    """Each file that cannot run there, with the reason."""
+    """Each file that cannot run there, with the reason.
+
+    One that runs partly counts only if its path starts with one of `own`: another's library may
+    choose among its kernels.
+    """
     for report in (report for path in paths for report in inspect(ctx, path, target)):
         for verdict in report.verdicts:
-            if verdict.is_for_want_of_code:
+            if verdict.is_for_want_of_code and (
+                verdict.kind != PARTLY or report.name.startswith(own)
+            ):
                 cures = cures_for(ctx, settings, report, verdict, target.driver, was_built)
                 yield (
                     report.name,

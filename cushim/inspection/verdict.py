@@ -141,9 +141,12 @@ def _by_code(contents: Contents, gpu: str, driver: Version) -> Verdict:
     units, is_linked = contents.units, contents.linked is not None
     results = [_of_unit(unit, gpu, driver, is_linked) for unit in units]
     failing = [unit for unit, result in zip(units, results) if result in (DRIVER_TOO_OLD, NO_CODE)]
-    if failing and RUNS in results and _chooses(units):
-        running = [unit for unit, result in zip(units, results) if result == RUNS]
-        failing = _own_among(failing, running, contents)
+    running = [unit for unit, result in zip(units, results) if result == RUNS]
+    if failing and running:
+        if _are_extras(failing, running, contents):
+            failing = []
+        elif _chooses(units):
+            failing = _own_among(failing, running, contents)
         if not failing:
             return Verdict(gpu, RUNS, f"it keeps code for each GPU apart, and has some for {gpu}")
     if failing:
@@ -159,6 +162,15 @@ def _by_code(contents: Contents, gpu: str, driver: Version) -> Verdict:
 def _chooses(units: Sequence[Unit]) -> bool:
     sets = {frozenset(number(image.gpu) for image in unit.images if image.gpu) for unit in units}
     return len(units) >= _MANY_UNITS and len(sets) >= _MANY_SETS
+
+
+def _are_extras(failing: Sequence[Unit], running: Sequence[Unit], contents: Contents) -> bool:
+    """A library for many GPUs, such as NCCL, adds kernels with the special features of some."""
+    served = {number(image.gpu) for unit in running for image in unit.images if image.gpu}
+    extras = {image.gpu for unit in failing for image in unit.images}
+    is_library = contents.linked is not None and not contents.linked.is_program()
+    are_special = all(gpu.endswith(("a", "f")) and number(gpu) in served for gpu in extras)
+    return is_library and len(served) >= _MANY_SETS and are_special
 
 
 def _own_among(failing: Sequence[Unit], running: Sequence[Unit], contents: Contents) -> list[Unit]:

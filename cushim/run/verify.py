@@ -50,7 +50,8 @@ def judged(
     packages = {path: libraries_of(path) for path in installed_by(outcome)}
     files += [library for libraries in packages.values() for library in libraries]
     named = TargetMachine(settings.arch, settings.driver)
-    missed = [*_unfit(outcome, files, named, packages), *_unfit_and_deleted(outcome)][:1]
+    unfit = _unfit(outcome, files, named, packages, spares_dependencies=True)
+    missed = [*unfit, *_unfit_and_deleted(outcome)][:1]
     goals, others = _taken_for_done(outcome, unmade, named)
     missed, warnings = missed or goals, [*warnings, *(() if missed else others)]
     missed += _for_another_torch(outcome)
@@ -64,6 +65,7 @@ def judged(
     left_out = [*_cuda_left_out(outcome), *_without_kernels(outcome, packages)]
     if plan.flags.fix and not settings.dry_run:
         # Under --fix, a build that has missed the user's stated aim has failed.
+        missed = missed or _with_refused_ptx(outcome, files)
         if causes := [*missed, *(left_out if _has_asked_for_cuda(outcome) else ())]:
             return outcome._replace(status=FAILED, causes=causes, warnings=warnings)
         return outcome._replace(warnings=[*warnings, *doubts], doubts=left_out)
@@ -126,25 +128,47 @@ def _from_the_output(
 
 
 def _unfit(
-    outcome: Outcome, files: Sequence[str], target: TargetMachine, packages: Packages
+    outcome: Outcome,
+    files: Sequence[str],
+    target: TargetMachine,
+    packages: Packages,
+    spares_dependencies: bool = False,
 ) -> list[Diagnosis]:
     present = list(filter(os.path.isfile, dict.fromkeys(files)))
     if not present or not any(target):
         return []
     from cushim.diagnosis.kernels import unfit_files
 
-    unfit = list(unfit_files(outcome.ctx, outcome.plan.settings, present, target, was_built=True))
+    ctx, plan = outcome.ctx, outcome.plan
+    own = (*present, f"{ctx.cwd}/", f"{plan.project}/") if spares_dependencies else ("",)
+    unfit = list(unfit_files(ctx, plan.settings, present, target, was_built=True, own=own))
     if not unfit:
         return []
     paths = [path for path, _ in unfit]
-    holders = {package: own for package, own in packages.items() if {*own} & {*paths}}
+    holders = {package: held for package, held in packages.items() if {*held} & {*paths}}
     # What an installer has put in place is only a copy, of a file that may be in a build folder.
-    built = [path for path in paths if not any(path in own for own in holders.values())]
+    built = [path for path in paths if not any(path in held for held in holders.values())]
     stale = (*_to_make_again(outcome, built, target), *_with_their_builds(outcome, holders))
     again = Cure("have the files that lack it built again", Rebuild(stale, is_safe=True))
     said = unfit[0][1]
     cures = [*said.cures, again] if outcome.plan.settings.adapt else said.cures
     return [_observed(outcome, MISSED_GPU, said._replace(cures=cures))]
+
+
+def _with_refused_ptx(outcome: Outcome, files: Sequence[str]) -> list[Diagnosis]:
+    plan = outcome.plan
+    toolkit = plan.toolkit if files and plan.settings.arch else None
+    if not toolkit or not toolkit.tool("ptxas"):
+        return []
+    from cushim.inspection.ptx_trial import first_refusal
+
+    paths = list(dict.fromkeys(files))
+    refusal = first_refusal(outcome.ctx, toolkit.tool("ptxas"), paths, plan.settings.arch)
+    if not refusal:
+        return []
+    path, gpu, error = refusal
+    cause = f"{os.path.relpath(path)} has only PTX for {gpu}, which does not compile there: {error}"
+    return [_observed(outcome, MISSED_GPU, problem(cause, "port the source's inline PTX"))]
 
 
 def _with_their_builds(outcome: Outcome, packages: Packages) -> list[str]:

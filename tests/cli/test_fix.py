@@ -297,3 +297,24 @@ def test_a_build_that_replaces_path_is_told_so(new_box):
     box = new_box(path=["$CUDA13/bin"])
     assert "replaces PATH" in box.run("PATH=/usr/bin nvcc --version", 127).err
     assert "replaces PATH" not in box.run("/absent/bin/nvcc --version", 127).err
+
+
+@pytest.mark.parametrize("toolkit", ["CUDA129", "CUDA13"])
+@pytest.mark.parametrize(("address", "status"), [('"r"(*x)', 1), ('"l"(x)', 0)])
+def test_ptx_that_the_named_gpu_would_refuse_is_a_failure(new_box, toolkit, address, status):
+    source = f'__global__ void k(int *x) {{ asm("prefetch.global.L2 [%0];" :: {address}); }}\n'
+    box = new_box(path=[f"${toolkit}/bin"], files={"a.cu": source + "int main() {}"})
+    said = box.run("nvcc -arch=compute_75 a.cu -o app", status, "--fix --arch H100").err
+    assert ("does not compile there: 32-Bit" in said) == bool(status)
+
+
+@pytest.mark.parametrize(("folder", "status"), [("../other", 0), ("own", 1)])
+def test_only_a_library_of_the_project_must_run_whole(new_box, folder, status):
+    kernels = {f"{name}.cu": f"__global__ void {name}() {{}}" for name in "ab"}
+    box = new_box(path=["$CUDA13/bin"], files={**kernels, "project/main.cu": "int main() {}"})
+    box.bare(f"""nvcc -Xcompiler -fPIC -arch=sm_90 -c a.cu
+        nvcc -Xcompiler -fPIC -arch=sm_100 -c b.cu
+        mkdir project/{folder} && nvcc -shared a.o b.o -o project/{folder}/libk.so""")
+    link = f"-L{folder} -Xlinker --no-as-needed,-rpath,$PWD/{folder} -lk"
+    ran = box.bare(f"cd project; cushim run --fix --arch H100 -- nvcc main.cu {link}", status)
+    assert "libk.so cannot run on sm_90" in ran.err

@@ -177,3 +177,16 @@ def test_code_beside_a_kernel_that_runs_is_judged_too(new_box, build, status):
     files = {"b.cu": "__global__ void kernel() {}", "table.cu": "__constant__ int table[2] = {1};"}
     box = new_box(path=["$CUDA12/bin"], files=files, setup=build)
     box.bare("cushim inspect --gpu sm_90 it", status)
+
+
+@pytest.mark.parametrize(
+    ("gpus", "extra", "status"), [("75 80 90", "90a", 0), ("75 80 90", "90", 1), ("80", "90a", 1)]
+)
+def test_a_library_for_many_gpus_may_add_kernels_for_special_features(new_box, gpus, extra, status):
+    kernels = {f"{name}.cu": f"__global__ void {name}() {{}}" for name in "ab"}
+    box = new_box(path=["$CUDA13/bin"], files=kernels)
+    for source, listed in (("a.cu", gpus), ("b.cu", extra)):
+        codes = " ".join(f"-gencode arch=compute_{gpu},code=sm_{gpu}" for gpu in listed.split())
+        box.bare(f"nvcc -Xcompiler -fPIC {codes} -c {source}")
+    box.bare("nvcc -shared a.o b.o -o libk.so")
+    assert ("partly" in box.bare("cushim inspect --gpu A100 libk.so", status).out) == bool(status)
