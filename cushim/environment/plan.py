@@ -96,7 +96,7 @@ class BuildPlan:
     @cached_property
     def shims(self) -> ShimFolder:
         return shim_folder.make(
-            self.exported, self.settings, self.toolkit, self.tools, self.command
+            self.exported, self.settings, self.toolkit, self.tools, self.command, self.flags.fix
         )
 
     @cached_property

@@ -71,8 +71,12 @@ def make(
     toolkit: Toolkit | None,
     tools: dict[str, RealTool],
     command: Sequence[str],
+    may_reconfigure: bool,
 ) -> ShimFolder:
     kept_from_path = _recorded_by_cmake(ctx, command, tools)
+    is_left_to_path = may_reconfigure and "nvcc" in kept_from_path
+    if is_left_to_path and not same_file(tools["nvcc"].path, ctx.which("nvcc")):
+        kept_from_path.remove("nvcc")  # Only its shim leads to the toolkit that was chosen.
     tools = {name: tool for name, tool in tools.items() if name not in kept_from_path}
     nvcc = tools.get("nvcc")
     pinned = {
@@ -125,7 +129,8 @@ def _beside_nvcc(ctx: Context, toolkit: Toolkit, is_offered: bool) -> dict[str, 
     for name, path in view.tools(toolkit).items():
         was_fetched = os.path.dirname(path) not in toolkit.bins
         comes_along = (is_offered or was_fetched) and name in _WITH_NVCC and not ctx.which(name)
-        if comes_along or same_file(ctx.which(name), path):
+        # Through a link, nvcc would lose its toolkit.
+        if name != "nvcc" and (comes_along or same_file(ctx.which(name), path)):
             links[f"bin/{name}"] = path
     return links
 

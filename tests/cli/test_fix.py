@@ -318,3 +318,16 @@ def test_only_a_library_of_the_project_must_run_whole(new_box, folder, status):
     link = f"-L{folder} -Xlinker --no-as-needed,-rpath,$PWD/{folder} -lk"
     ran = box.bare(f"cd project; cushim run --fix --arch H100 -- nvcc main.cu {link}", status)
     assert "libk.so cannot run on sm_90" in ran.err
+
+
+def test_a_build_folder_from_before_cushim_takes_the_new_toolkit_under_make(new_box):
+    files = {
+        "CMakeLists.txt": "cmake_minimum_required(VERSION 3.25)\nproject(a CUDA)\n"
+        "add_executable(a a.cu)",
+        "a.cu": "int main() { return cudaDeviceProp{}.cooperativeMultiDeviceLaunch; }",
+        "b.cu": "int main() {}",
+    }
+    box = new_box(path=["$CUDA13/bin"], usr_local={"cuda-12.4": "$CUDA12"}, files=files)
+    assert box.bare("cmake -B out && make -C out", None).status
+    box.run("make -C out help && nvcc -c b.cu")
+    assert "NVIDIA 12.4" in box.run("cmake -B out && make -C out", 0, "--fix").out
