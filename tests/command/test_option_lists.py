@@ -33,7 +33,9 @@ def test_nor_of_an_nvcc_option(box, nvcc):
     shown = box.bare(f"{nvcc}/bin/nvcc --help").out
     pairs = re.findall(r"^(--[\w-]+) [<{].*\((-[\w-]+)\)\s*$", shown, re.MULTILINE)
     listed = {name for pair in pairs for name in pair} - {"--options-file", "-optf"}
-    assert taken_for_inputs(NVCC_DIALECT, listed) == ["--Werror", "-Werror"]  # Only its own kinds.
+    # These take only certain values, so that gcc's lone forms can be passed on.
+    assert taken_for_inputs(NVCC_DIALECT, listed) == ["--Werror", "--optimize", "-O", "-Werror"]
+    assert not parse(NVCC_DIALECT, ["-O", "3", "--optimize", "2"], {}).inputs()
 
 
 @pytest.mark.parametrize(
